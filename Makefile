@@ -1,0 +1,43 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LABEL_STUDIO := .venv-label-studio/bin/label-studio
+
+.PHONY: demo test lint test-install install
+
+# Values reach the shell as variables, so that a space or a quote in one stays text.
+export IMAGES LABELS SHAPE AUTO PORT
+
+demo: install
+	@$(BIN)/nextlabel demo --label-studio $(LABEL_STUDIO) $${IMAGES:+--images "$$IMAGES"} \
+		$${LABELS:+--labels "$$LABELS"} $${SHAPE:+--shape "$$SHAPE"} $${PORT:+--port "$$PORT"} \
+		$(if $(filter-out 0 no false,$(AUTO)),--auto)
+
+test: install .venv/dev-installed
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-install: install .venv/dev-installed
+	$(BIN)/pytest tests/installs.py
+
+install: .venv/installed .venv-label-studio/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Use Python 3.11 or later: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt -e .
+	@touch $@
+
+.venv/dev-installed: .venv/installed
+	$(BIN)/pip install -c constraints.txt -e '.[dev,label-studio-ml]'
+	@touch $@
+
+# Label Studio pins old releases of rq and redis, so it has an environment of its own.
+.venv-label-studio/installed: constraints.txt
+	$(PYTHON) -m venv .venv-label-studio
+	.venv-label-studio/bin/pip install -c constraints.txt label-studio
+	@touch $@

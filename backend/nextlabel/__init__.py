@@ -1,0 +1,1 @@
+"""The service between Label Studio and the learning."""

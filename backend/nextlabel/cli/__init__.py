@@ -1,0 +1,22 @@
+"""The `nextlabel` command."""
+
+import logging
+import signal
+import sys
+
+from nextlabel.errors import NextlabelError
+
+
+def main() -> None:
+    from nextlabel.cli.commands import app
+
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s", datefmt="%X")
+    logging.getLogger("nextlabel").setLevel(logging.INFO)
+    # As an exception, so that whatever a command has started is stopped in order.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    try:
+        app(prog_name="nextlabel")
+    except NextlabelError as error:
+        sys.exit(f"Error: {error}")
+    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+        sys.exit(f"Error: {error.filename} cannot be used ({error.strerror}). Choose another path.")

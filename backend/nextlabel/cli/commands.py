@@ -1,0 +1,165 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` and `status` are quick."""
+
+import json
+import signal
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextlabel.errors import NextlabelError
+from nextlabel.settings import base_url, load_settings
+
+# Typer's tracebacks can show local variables, and some of those are secrets.
+app = typer.Typer(
+    help="An active-learning backend for Label Studio.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+synth = typer.Typer(help="Generate a labelled dataset.", no_args_is_help=True)
+app.add_typer(synth, name="synth")
+
+BACKEND_URL = "http://127.0.0.1:9090"
+ProjectId = Annotated[int, typer.Option("--project", min=1, help="The number in its address.")]
+BackendUrl = Annotated[
+    str, typer.Option(parser=base_url, metavar="URL", help="Where Label Studio reaches `serve`.")
+]
+Labels = Annotated[str, typer.Option(help="Label names, separated by commas.")]
+Shape = Annotated[str, typer.Option(help="What annotators draw.")]
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="Any but loopback needs a password.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 9090,
+) -> None:
+    """Run the backend and, unless REDIS_URL is set, its own Redis and workers."""
+    from nextlabel.server.serve import serve
+
+    serve(load_settings(), host, port)
+
+
+@app.command()
+def worker(
+    queues: Annotated[
+        list[str] | None, typer.Argument(metavar="[QUEUE]...", help="rank, read, train; or all.")
+    ] = None,
+) -> None:
+    """Run a worker for each queue, on the backend's Redis and data directory."""
+    from redis import RedisError
+
+    from nextlabel.jobs.board import QUEUES, no_redis, open_board
+    from nextlabel.jobs.embedded import own_workers
+    from nextlabel.labelstudio.client import configured_studio
+
+    settings, queues = load_settings(), queues or list(QUEUES)
+    if unknown := set(queues) - set(QUEUES):
+        raise NextlabelError(f"There is no queue {min(unknown)!r}. Use {', '.join(QUEUES)}.")
+    configured_studio(settings)
+    board = open_board(settings)
+    try:
+        board.redis.ping()
+    except RedisError:
+        raise no_redis() from None
+    if len(queues) == 1:
+        from nextlabel.jobs.worker import work
+
+        work(board, queues[0])
+    else:
+        with own_workers(queues):
+            signal.pause()
+
+
+@app.command()
+def connect(project: ProjectId, backend_url: BackendUrl = BACKEND_URL) -> None:
+    """Wire a Label Studio project to the running backend."""
+    from nextlabel.wiring import connect
+
+    connected = connect(load_settings(), project, backend_url)
+    typer.echo(
+        f"Project {project} is connected. Annotators press Label All Tasks at "
+        f"{connected.studio.url}/projects/{project}/data\n"
+        f"To follow it: nextlabel status --project {project}"
+    )
+
+
+@app.command()
+def disconnect(project: ProjectId) -> None:
+    """Put a project's settings back. Its labels and nextlabel's versions stay."""
+    from nextlabel.project import known_project
+    from nextlabel.wiring import disconnect
+
+    disconnect(known_project(load_settings(), project))
+    typer.echo(f"Project {project} is disconnected, and its settings are as they were.")
+
+
+@app.command()
+def status(project: ProjectId, as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
+    """Show labels, queue, jobs, versions, and what nextlabel waits for."""
+    from nextlabel.cli.report import print_status
+    from nextlabel.project import known_project
+    from nextlabel.status import project_status
+
+    found = project_status(known_project(load_settings(), project))
+    if as_json:
+        typer.echo(json.dumps(found, indent=1))
+    else:
+        print_status(found)
+
+
+@app.command()
+def create(
+    images: Annotated[str, typer.Argument(help="A folder, as Label Studio's machine names it.")],
+    title: str = "nextlabel",
+    labels: Labels = "defect",
+    shape: Shape = "brush",
+    backend_url: BackendUrl = BACKEND_URL,
+) -> None:
+    """Make a connected project on a folder of images. Run again, it adds the new images."""
+    from nextlabel.labelstudio.client import configured_studio
+    from nextlabel.labelstudio.config import split_labels, write_config
+    from nextlabel.labelstudio.folders import folder_project, import_folder
+    from nextlabel.wiring import connect
+
+    settings, config = load_settings(), write_config(shape, split_labels(labels))
+    studio = configured_studio(settings)
+    id = folder_project(studio, title, config, images)
+    connect(settings, id, backend_url)
+    typer.echo(f"Project {id} is connected. Importing {images} ...")
+    typer.echo(f"It has {import_folder(studio, id, images):,} tasks.")
+
+
+@app.command()
+def demo(
+    label_studio: Annotated[Path, typer.Option(help="The label-studio program.")],
+    images: Annotated[Path | None, typer.Option(help="Instead of generated panels.")] = None,
+    labels: Annotated[str | None, typer.Option(help="Label names, separated by commas.")] = None,
+    shape: Shape = "brush",
+    auto: Annotated[bool, typer.Option(help="Add a simulated annotator.")] = False,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="Label Studio's.")] = 8080,
+    directory: Annotated[Path, typer.Option(help="Where the demo keeps its data.")] = Path(".demo"),
+) -> None:
+    """Start a Label Studio and a backend on a ready project. `make demo` runs this."""
+    from nextlabel.demo.run import run_demo
+
+    run_demo(label_studio, directory, port, images, labels, shape, auto=auto)
+
+
+@synth.command()
+def panels(
+    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
+    count: Annotated[int, typer.Option(min=1, max=1_000_000)] = 400,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    split_share: Annotated[float, typer.Option(min=0, max=1)] = 0.05,
+) -> None:
+    """Steel panels under changing light, a few with a split flange."""
+    from rich.progress import track
+
+    from nextlabel_model.synthetic.panels import write_panels
+
+    if out.exists() and any(out.iterdir()):
+        raise NextlabelError(f"{out} is not empty. Give a new folder, so that nothing is lost.")
+    for _ in track(write_panels(out, count, seed, split_share), "Drawing panels", total=count):
+        pass
+    typer.echo(f"Wrote {count:,} frames with their masks to {out}.")

@@ -1,0 +1,50 @@
+"""A project's status, for people."""
+
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+
+
+def print_status(status: dict[str, Any]) -> None:
+    tasks, labels, queue = status["tasks"], status["labels"], status["queue"]
+    age = queue["seconds_since_round"]
+    lines = {
+        f"Project {status['project']}": ["connected" if status["connected"] else "not connected"],
+        "Tasks": ["{total:,} in all, {read:,} read, {unreadable:,} unreadable".format(**tasks)],
+        "Labels": [
+            "{verified:,} verified ({with_objects:,} with objects), {skipped:,} skipped, "
+            "{unusable:,} unusable".format(**labels)
+        ],
+        "Queue": [f"{queue['ranked']:,} ranked" + (f", checked {age:,.0f} s ago" if age else "")],
+        "Next": [_pick(pick) for pick in queue["next"][:5]],
+        "Versions": [_version(v, status["serving"]) for v in reversed(status["versions"])],
+        "Running": [f"{job}: {doing}" for job, doing in status["running"].items()],
+        "Waiting": [f"{what}: for {why}" for what, why in status["waiting"].items()],
+        "Alerts": status["alerts"],
+    }
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for title, texts in lines.items():
+        for place, text in enumerate(texts):
+            printable = "".join(c if c.isprintable() else " " for c in text)
+            table.add_row("" if place else title, printable, style="yellow" * (title == "Alerts"))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _pick(pick: dict[str, Any]) -> str:
+    detail = " ({uncertainty:.2f}, kind {kind})" if pick["uncertainty"] is not None else ""
+    return ("task {task}: {reason}" + detail).format(**pick)
+
+
+def _version(version: dict[str, Any], serving: str | None) -> str:
+    state = "serving" if version["name"] == serving else "replaced"
+    parts = [f"{version['name']} {version['learner']}", f"{version['labels']:,} labels"]
+    if version["score"] is not None:
+        parts.append(f"score {version['score']:.2f}")
+    if not version["promoted"]:
+        state = f"rejected: {version['reason']}"
+    elif not version["validated"]:
+        state += ", unvalidated"
+    return ", ".join([*parts, state])

@@ -1,0 +1,50 @@
+"""A simulated annotator: it makes the editor's calls, and answers from a dataset's masks."""
+
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from urllib.parse import unquote
+
+from nextlabel.errors import LabelStudioError
+from nextlabel.labelstudio.client import LabelStudio
+from nextlabel.labelstudio.control import Control
+from nextlabel.labelstudio.projects import Json
+from nextlabel_model.datasets.folder import Dataset
+from nextlabel_model.tasks.masks import MaskProposal, Masks
+
+
+@dataclass(frozen=True)
+class SimulatedAnnotator:
+    studio: LabelStudio
+    project: int
+    control: Control
+    dataset: Dataset
+    labels: tuple[str, ...]
+    """The project's name for each of the dataset's classes."""
+
+    def next_task(self) -> Json | None:
+        """What Label All Tasks would open, or None when nothing is left."""
+        params = {"id": "next_task", "project": self.project}
+        try:
+            task: Json = self.studio.call("POST", "/api/dm/actions", params=params, json={})
+        except LabelStudioError as error:
+            if error.status == 404:
+                return None
+            raise
+        return task
+
+    def file_name(self, task: Json) -> str:
+        return PurePosixPath(unquote(self.control.tag.image_url(task["data"]))).name
+
+    def answer(self, task: Json) -> list[Json]:
+        mask = self.dataset.mask(self.file_name(task))
+        drawn = dict.fromkeys(sorted(Masks(self.labels).present(mask)), 1.0)
+        entries = self.control.write(MaskProposal(mask, drawn), self.labels)
+        return [{key: value for key, value in e.items() if key != "score"} for e in entries]
+
+    def submit(self, task: Json) -> Json:
+        body = {"result": self.answer(task), "unique_id": task.get("unique_lock_id")}
+        if task.get("predictions"):
+            body["parent_prediction"] = task["predictions"][0]["id"]
+        body = {key: value for key, value in body.items() if value is not None}
+        made: Json = self.studio.call("POST", f"/api/tasks/{task['id']}/annotations", json=body)
+        return made

@@ -1,0 +1,127 @@
+"""The demo: Label Studio, a backend and a project, until Ctrl-C."""
+
+import hashlib
+import re
+import shlex
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import track
+
+from nextlabel.demo.annotator import SimulatedAnnotator
+from nextlabel.demo.services import USER, free_port, local_backend, local_studio
+from nextlabel.errors import NextlabelError
+from nextlabel.labelstudio.config import parse_config, split_labels, write_config
+from nextlabel.labelstudio.folders import IMAGE_NAMES, folder_project, import_folder
+from nextlabel.processes import Child
+from nextlabel.project import Project
+from nextlabel.status import project_status
+from nextlabel.wiring import connect
+from nextlabel_model.datasets.folder import Dataset
+from nextlabel_model.synthetic.panels import write_panels
+
+PANELS, SECONDS_PER_LABEL = 400, 3
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def run_demo(
+    program: Path,
+    root: Path,
+    port: int,
+    images: Path | None,
+    labels: str | None,
+    shape: str,
+    *,
+    auto: bool,
+) -> None:
+    names = split_labels(labels or ("defect" if images else "split"))
+    config = write_config(shape, names)
+    title = "Your images" if images else "Steel panels"
+    images = _checked(images) if images else _panels(root.absolute() / "panels")
+    dataset = _answers(images, names) if auto else None
+    # A simulated annotator's labels never mix with a person's.
+    digest = hashlib.sha256(f"{images} {config} {auto}".encode()).hexdigest()[:8]
+    directory = root.absolute() / digest
+
+    with ExitStack() as stack:
+        console.print("Starting Label Studio (about half a minute, the first time) ...")
+        studio = stack.enter_context(
+            local_studio(program, directory / "label-studio", images.parent, free_port(port))
+        )
+        console.print("Starting nextlabel ...")
+        backend = stack.enter_context(local_backend(studio, directory / "nextlabel", port=9090))
+        id = folder_project(studio.api, title + " (simulated labels)" * auto, config, str(images))
+        project = connect(backend.settings, id, backend.url)
+        with console.status("Importing the images ..."):
+            import_folder(studio.api, id, str(images))
+        command = shlex.join([sys.argv[0], "status", "--project", str(id)])
+        console.print(
+            f"\nOpen      {studio.url}/projects/{id}/data and press Label All Tasks\n"
+            f"Log in    {USER}\nPassword  {studio.password}\n"
+            f"Status    NEXTLABEL_DATA_DIR={shlex.quote(str(backend.settings.data_dir))} {command}\n"
+            "Ctrl-C stops the demo. Started again, it goes on where it was.\n"
+        )
+        control = parse_config(config).control
+        annotator = dataset and SimulatedAnnotator(studio.api, id, control, dataset, tuple(names))
+        _watch(project, backend.process, annotator)
+        raise NextlabelError(f"The backend stopped. See {backend.log}.")
+
+
+def _watch(project: Project, backend: Child, annotator: SimulatedAnnotator | None) -> None:
+    shown: set[str] = set()
+    while backend.running:
+        status = project_status(project)
+        tasks, labels = status["tasks"], status["labels"]
+        lines = [
+            f"{tasks['read']} of {tasks['total']} images read; {labels['verified']} labelled, "
+            f"{labels['with_objects']} with objects; proposals from {status['serving'] or 'nothing yet'}",
+            *(
+                f"  {v['name']} ({v['learner']}) {'promoted' if v['promoted'] else 'rejected'}: "
+                f"{v['reason']}"
+                for v in status["versions"]
+            ),
+            *(["  training the fine-tuned model"] if "train" in status["running"] else []),
+            *(f"  {alert}" for alert in status["alerts"] if tasks["total"]),
+        ]
+        for line in lines:
+            if line not in shown:
+                console.print(line)
+        shown = set(lines)
+        task = annotator.next_task() if annotator and status["queue"]["ranked"] else None
+        time.sleep(SECONDS_PER_LABEL)
+        if annotator and task:
+            annotator.submit(task)
+
+
+def _panels(root: Path) -> Path:
+    if not (root / "dataset.json").exists():
+        for _ in track(write_panels(root, PANELS, seed=0), "Drawing panels", total=PANELS):
+            pass
+    return root / "images"
+
+
+def _checked(images: Path) -> Path:
+    images = images.expanduser().resolve()
+    if not any(re.match(IMAGE_NAMES, path.name) for path in images.rglob("*")):
+        raise NextlabelError(
+            f"{images} is not a folder with JPEG, PNG, WebP, BMP or GIF files. Mend IMAGES."
+        )
+    return images
+
+
+def _answers(images: Path, labels: list[str]) -> Dataset:
+    try:
+        dataset = Dataset.open(images.parent)
+    except (OSError, ValueError):
+        raise NextlabelError(
+            f"The simulated annotator answers from masks, and {images.parent} is not a dataset "
+            "folder that has them. Leave out AUTO."
+        ) from None
+    if len(dataset.classes) != len(labels):
+        raise NextlabelError(
+            f"The simulated annotator needs a label per class: LABELS={','.join(dataset.classes)}"
+        )
+    return dataset

@@ -1,0 +1,102 @@
+"""What Redis holds: the RQ queues, and what each worker is doing. Wiping it loses nothing."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cache
+
+from redis import Redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from rq import Queue
+from rq.serializers import JSONSerializer
+
+from nextlabel.errors import NextlabelError
+from nextlabel.settings import Settings
+
+QUEUES = ("rank", "read", "train")
+QUEUE_OF = {"rank": "rank", "wire": "read", "read": "read", "propose": "read", "train": "train"}
+TIMEOUT = 12 * 3600  # above the longest training that the settings allow
+SILENT_SECONDS = 15
+_WORKERS = "nextlabel:workers"
+
+
+@dataclass
+class Activity:
+    queue: str
+    host: str
+    job: str | None = None
+    project: str | None = None
+    doing: str | None = None
+
+
+class Board:
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self.redis = Redis.from_url(url, socket_timeout=5, retry=Retry(NoBackoff(), 1))
+
+    def ask(self, job: str, project: str) -> None:
+        """Enqueue a job, unless the same one is waiting already.
+
+        Jobs read the truth for themselves, so one run answers any number of requests. The mark
+        expires, in case its job was lost with a worker.
+        """
+        if self.first(f"asked:{job}:{project}", 60):
+            Queue(QUEUE_OF[job], self.redis, serializer=JSONSerializer).enqueue(
+                "nextlabel.jobs.run.run",
+                args=(job, project),
+                description=f"{job} {project}",
+                job_timeout=TIMEOUT,
+                result_ttl=0,
+                failure_ttl=3600,
+            )
+
+    def is_asked(self, job: str, project: str) -> bool:
+        return bool(self.redis.exists(f"nextlabel:asked:{job}:{project}"))
+
+    def begin(self, job: str, project: str) -> None:
+        """From here on, a request needs another run."""
+        self.redis.delete(f"nextlabel:asked:{job}:{project}")
+
+    def first(self, name: str, seconds: int) -> bool:
+        """True for the first caller in so many seconds."""
+        return bool(self.redis.set(f"nextlabel:{name}", 1, nx=True, ex=seconds))
+
+    def waiting(self, queue: str) -> int:
+        return Queue(queue, self.redis).count
+
+    def note_annotating(self) -> None:
+        self.redis.set("nextlabel:annotating", 1, ex=SILENT_SECONDS)
+
+    def is_annotating(self) -> bool:
+        return bool(self.redis.exists("nextlabel:annotating"))
+
+    def report(self, worker: str, activity: Activity) -> None:
+        self.redis.hset(_WORKERS, worker, json.dumps([self.redis.time()[0], asdict(activity)]))
+
+    def workers(self) -> list[Activity]:
+        """Those heard from lately. RQ's own list keeps a killed worker for its job's timeout."""
+        now, alive = self.redis.time()[0], []
+        for worker, report in self.redis.hgetall(_WORKERS).items():
+            heard, activity = json.loads(report)
+            if now - heard <= SILENT_SECONDS:
+                alive.append(Activity(**activity))
+            else:
+                self.redis.hdel(_WORKERS, worker)
+        return alive
+
+
+def open_board(settings: Settings) -> Board:
+    """On REDIS_URL, or else on the Redis that `serve` started."""
+    if settings.redis_url:
+        return _board(settings.redis_url.get_secret_value())
+    try:
+        return _board((settings.data_dir / "redis.url").read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        raise no_redis() from None
+
+
+def no_redis() -> NextlabelError:
+    return NextlabelError("Redis cannot be reached. Start `nextlabel serve`, or mend REDIS_URL.")
+
+
+_board = cache(Board)

@@ -1,0 +1,38 @@
+"""What a running job has at hand."""
+
+import os
+import time
+from dataclasses import dataclass
+
+import torch
+
+from nextlabel.jobs.board import Activity, Board
+from nextlabel.project import Project
+
+
+@dataclass
+class Job:
+    project: Project
+    board: Board
+    activity: Activity
+    _paced: float = 0.0
+
+    def ask(self, job: str) -> None:
+        self.board.ask(job, self.project.key)
+
+    def progress(self, doing: str) -> None:
+        """Tell `status`, and take no more than a fair share of the cores."""
+        self.activity.doing = doing
+        if time.monotonic() - self._paced < 1:
+            return
+        self._paced = time.monotonic()
+        # Threads that wait for each other on busy cores are far slower than fewer threads.
+        rivals = self.board.is_annotating() + sum(
+            other.host == self.activity.host and other.queue != self.activity.queue
+            for other in self.board.workers()
+            if other.job
+        )
+        torch.set_num_threads(max(1, (self.project.settings.threads or CORES) // (1 + rivals)))
+
+
+CORES = min(torch.get_num_threads(), os.cpu_count() or 1, 16)

@@ -1,0 +1,101 @@
+"""Bringing our copy of the labels up to date with Label Studio."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+
+from nextlabel.errors import LabelError
+from nextlabel.jobs.job import Job
+from nextlabel.labelstudio.control import Control
+from nextlabel.labelstudio.projects import Answer, annotation_stamps, count_tasks, read_answers
+from nextlabel.models import features
+from nextlabel.project import Project
+from nextlabel_model.folds import Folds
+from nextlabel_model.frames import Floats, Frame, ImageError
+from nextlabel_model.learners.features import Projection
+
+log = logging.getLogger(__name__)
+
+SYNC_SECONDS = 8
+RELIST_SECONDS = 600
+CHUNK = 20
+
+
+def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
+    """Newest first, for a few seconds. Returns the tasks whose answers are still to be read."""
+    project, known = job.project, job.project.labels.stamps()
+    stamps = _stamps(project, known)
+    project.labels.remove(known.keys() - stamps.keys())
+    outdated = project.labels.outdated(str(control.tag))
+    todo = [task for task, stamp in stamps.items() if known.get(task) != stamp or task in outdated]
+    todo.sort(key=stamps.__getitem__, reverse=True)
+    project.db.set_note("backlog", len(todo) if len(todo) > CHUNK else 0)
+    deadline = time.monotonic() + SYNC_SECONDS
+    give_fold = _fold_giver(project, projection)
+    # Labels read under an earlier config are all redone before any of them is used.
+    while todo and (time.monotonic() < deadline or outdated.intersection(todo)):
+        chunk, todo = todo[:CHUNK], todo[CHUNK:]
+        for answer in read_answers(project.studio, project.id, chunk):
+            job.progress(f"reading labels, {len(todo) + len(chunk)} to go")
+            _copy(project, control, answer, stamps[answer.task], give_fold)
+    project.db.set_note("backlog", len(todo))
+    return set(todo)
+
+
+def _stamps(project: Project, known: dict[int, str]) -> dict[int, str]:
+    """Ask only for recent changes, unless the count shows that others have happened."""
+    recent = time.time() < (project.db.note("labels_listed") or 0) + RELIST_SECONDS
+    if known and recent and not project.db.note("backlog") and not project.db.note("failure:rank"):
+        stamps = known | annotation_stamps(project.studio, project.id, max(known.values()))
+        if len(stamps) == count_tasks(project.studio, project.id, annotated=True):
+            return stamps
+    stamps = annotation_stamps(project.studio, project.id, None)
+    project.db.set_note("labels_listed", time.time())
+    return stamps
+
+
+def _copy(
+    project: Project,
+    control: Control,
+    answer: Answer,
+    stamp: str,
+    give_fold: Callable[[Frame, list[str]], None],
+) -> None:
+    place = (answer.task, stamp, str(control.tag))
+    if answer.annotation is None:
+        project.labels.set_aside(*place, None)
+        return
+    try:
+        frame = project.fetch_frame(control.tag.image_url(answer.data), keep=True)
+        truth = control.read(answer.results, frame.size)
+    except (ImageError, LabelError) as error:
+        log.warning("Project %d, task %d: %s", project.id, answer.task, error)
+        project.labels.set_aside(*place, str(error))
+        return
+    classes = [control.task.classes[index - 1] for index in sorted(control.task.present(truth))]
+    give_fold(frame, classes)
+    # Of what is drawn, not of its JSON: pressing Update with no change withdraws nothing.
+    digest = hashlib.sha256(f"{frame.key} {classes}".encode() + truth.tobytes()).hexdigest()
+    project.labels.set_verified(*place, answer.annotation, frame, digest, classes, answer.results)
+
+
+def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, list[str]], None]:
+    cache, folds, seen = features(project.settings), Folds(), set[str]()
+
+    def add(image: str, fold: int, classes: list[str], mean: Floats) -> None:
+        seen.add(image)
+        folds.add(fold, classes, mean, partial(cache.cached, image, projection))
+
+    def give_fold(frame: Frame, classes: list[str]) -> None:
+        if not seen:
+            for image, facts in project.labels.folds().items():
+                add(image, *facts)
+        if frame.key not in seen:
+            grid = cache.grid(frame, projection)
+            facts = (folds.choose(classes, grid), classes, grid.mean((0, 1)))
+            project.labels.set_fold(frame.key, *facts)
+            add(frame.key, *facts)
+
+    return give_fold

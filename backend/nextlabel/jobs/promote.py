@@ -1,0 +1,60 @@
+"""Putting a trained model to the test, and storing the outcome."""
+
+import logging
+from collections.abc import Sequence
+
+from nextlabel.errors import NextlabelError
+from nextlabel.models import load_version
+from nextlabel.project import Project
+from nextlabel.store.labels import Label
+from nextlabel.store.versions import Candidate
+from nextlabel_model.folds import VALIDATION
+from nextlabel_model.learners import Learner, describe
+from nextlabel_model.learners.scout import Scout
+from nextlabel_model.trial import Trial
+
+log = logging.getLogger(__name__)
+
+
+def offer(
+    project: Project,
+    trial: Trial,
+    learner: Learner,
+    labels: Sequence[Label],
+    parent: str | None = None,
+) -> None:
+    """Promote or reject. A scout refit becomes a version only if it is to serve."""
+    is_scout = isinstance(learner, Scout)
+    candidate = Candidate(
+        describe(learner),
+        learner.weights(),
+        project.tuning.seed,
+        parent,
+        trained_on=[label for label in labels if is_scout or label.fold != VALIDATION],
+        held_out=[label for label in labels if not is_scout and label.fold == VALIDATION],
+    )
+    name = None
+    while name is None:  # another job may promote while this one measures
+        current = project.versions.serving()
+        serving = _loadable(project, current)
+        verdict = trial.judge(learner, serving)
+        if is_scout:
+            # Or the scout, refitted all the time, would oust every fine-tuned model on a tie.
+            outranked = serving and serving.task == learner.task and serving.name != learner.name
+            if not verdict.promoted or (
+                serving and outranked and not trial.beats(learner, serving)
+            ):
+                project.db.set_note("scout_refused", None if serving else verdict.reason)
+                return
+        name = project.versions.add(candidate, verdict, current)
+    outcome = "promoted" if verdict.promoted else "rejected"
+    log.info("Project %d: %s (%s) %s: %s.", project.id, name, learner.name, outcome, verdict.reason)
+
+
+def _loadable(project: Project, name: str | None) -> Learner | None:
+    """A damaged version must not block its replacement."""
+    try:
+        return load_version(project, name) if name else None
+    except NextlabelError as error:
+        log.warning("Project %d: %s", project.id, error)
+        return None

@@ -1,0 +1,143 @@
+"""Getting the order and the proposals into Label Studio."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from nextlabel.errors import LabelStudioError
+from nextlabel.jobs.job import Job
+from nextlabel.jobs.read import sync_tasks
+from nextlabel.labelstudio import ranks
+from nextlabel.labelstudio.control import Control
+from nextlabel.labelstudio.projects import Json
+from nextlabel.project import Project
+from nextlabel.proposals import propose, source
+from nextlabel.store.proposals import Proposal
+from nextlabel.wiring import SAMPLING
+from nextlabel_model.acquisition.batch import Pick
+
+RESERVE = 24
+FRESH = 200
+
+
+def check_order_settings(project: Project, facts: Json) -> None:
+    """Label Studio ignores our order without a word when one of these is changed."""
+    wanted = {"sampling": SAMPLING, "model_version": _title(project)}
+    project.db.set_note("overridden", [name for name in wanted if facts[name] != wanted[name]])
+
+
+def publish(project: Project, control: Control, batch: Sequence[Pick]) -> None:
+    """Put the batch at the front of the queue, with as few new rows as will do."""
+    title = _title(project)
+    for task in project.picks.skipped_but_ranked():
+        ranks.withdraw_rows(project.studio, task, title)
+        project.picks.unrank([task])
+    queue = [(pick.task, pick.reason) for pick in project.picks.queue()]
+    head = batch[: _stale_head([(pick.id, pick.reason) for pick in batch], queue)]
+    if queue and not head and not ranks.row_ids(project.studio, queue[0][0], title):
+        project.picks.unrank(task for task, _ in queue)  # someone deleted the predictions
+        queue, head = [], batch
+
+    # Label Studio says "no tasks" once every ranked task is locked by someone else, even with
+    # unranked ones left. Spares, ranked last, keep it from running dry between rounds.
+    ranked = {task for task, _ in queue} | {pick.id for pick in head}
+    missing = RESERVE + 2 * (project.db.note("members") or 1) - len(ranked)
+    spare = [task for task in project.tasks.unranked(missing + len(head)) if task not in ranked]
+    picks = [*head, *(Pick(task, "spare") for task in spare[: max(missing, 0)])]
+    if not picks:
+        return
+    round = max(int(time.time()), (project.db.note("round_number") or 0) + 1)
+    project.db.set_note("round_number", round)
+    scores = ranks.rank_scores(len(head), round) + [ranks.LAST] * (len(picks) - len(head))
+    # The order does not wait for proposals: a row carries the newest that there is.
+    drawn = [_stored(project, control, pick.id) for pick in picks]
+    _append(project, title, list(zip((pick.id for pick in picks), scores, drawn, strict=True)))
+    project.picks.record(zip(picks, scores, (p and p.version for p in drawn), strict=True))
+
+
+def refresh_proposals(project: Project, control: Control, more: Callable[[], bool]) -> bool:
+    """Give rank rows the serving version's proposal. Returns whether any are left to do.
+
+    A task opened from the table shows its newest rank row, and Label Studio does not ask the
+    backend. Tasks far down the queue keep an older version's proposal.
+    """
+    if (version := project.versions.serving()) is None:
+        return False
+    stale = [
+        pick
+        for place, pick in enumerate(project.picks.queue())
+        if pick.shown != version and (place < FRESH or pick.shown is None)
+    ]
+    done, rows = [], []
+    for pick in stale:
+        shown = _stored(project, control, pick.task, pick.shown) if pick.shown else None
+        proposal = propose(project, control, version, pick.task, project.tasks.url(pick.task))
+        # With nothing drawn before or now, the row is right as it is.
+        if proposal and (proposal.result or (pick.shown and (shown is None or shown.result))):
+            rows.append((pick.task, pick.score, proposal))
+        done.append(pick.task)
+        if not more():
+            break
+    _append(project, _title(project), rows)
+    project.picks.mark_shown(done, version)
+    return len(done) < len(stale)
+
+
+def propose_wanted(job: Job) -> None:
+    """The propose job: what a /predict for many tasks had no time for."""
+    project, version = job.project, job.project.versions.serving()
+    if version is None:
+        return
+    control, wanted, deadline = (
+        project.config().control,
+        project.proposals.wanted(),
+        time.time() + 8,
+    )
+    sync_tasks(project)
+    done, rows = [], []
+    for task in wanted[:200]:
+        job.progress(f"drawing proposals, {len(wanted) - len(done)} to go")
+        if proposal := propose(project, control, version, task, project.tasks.url(task)):
+            rows.append((task, proposal.confidence, proposal))
+        done.append(task)
+        if time.time() > deadline:
+            break
+    _append(project, project.version_label(version), rows)
+    project.proposals.unwant(done)
+    if len(done) < len(wanted):
+        job.ask("propose")
+
+
+def _stale_head(batch: Sequence[tuple[int, str]], queue: Sequence[tuple[int, str]]) -> int:
+    """How many of the batch's first picks must be appended for the rest to follow as they are."""
+    for count in range(len(batch)):
+        moved = {task for task, _ in batch[:count]}
+        rest = [pick for pick in queue[: len(batch)] if pick[0] not in moved]
+        if rest[: len(batch) - count] == batch[count:]:
+            return count
+    return len(batch)
+
+
+def _stored(
+    project: Project, control: Control, task: int, version: str | None = None
+) -> Proposal | None:
+    return project.proposals.find(task, source(control, project.tasks.url(task)), version)
+
+
+def _append(
+    project: Project, version: str, rows: Sequence[tuple[int, float | None, Proposal | None]]
+) -> None:
+    sent = [ranks.Row(task, score, drawn.result if drawn else []) for task, score, drawn in rows]
+    try:
+        ranks.append_rows(project.studio, project.id, version, sent)
+    except LabelStudioError as error:
+        # One deleted task fails the whole call.
+        if error.status != 400:
+            raise
+        sync_tasks(project)
+        alive = project.tasks.ids()
+        ranks.append_rows(project.studio, project.id, version, [r for r in sent if r.task in alive])
+    project.proposals.mark_served((task, drawn.version) for task, _, drawn in rows if drawn)
+
+
+def _title(project: Project) -> str:
+    return str((project.wiring or {}).get("title"))

@@ -1,0 +1,118 @@
+"""The rank job: one round of the loop."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from cachetools import LRUCache
+
+from nextlabel.jobs.job import Job
+from nextlabel.jobs.labels import sync_labels
+from nextlabel.jobs.promote import offer
+from nextlabel.jobs.publish import check_order_settings, publish, refresh_proposals
+from nextlabel.models import features, load_projection
+from nextlabel.project import Project
+from nextlabel.schedule import changed_labels, training_waits_for
+from nextlabel.store.labels import Label
+from nextlabel.store.versions import labels_known_to
+from nextlabel_model.acquisition.batch import Rule
+from nextlabel_model.frames import Example
+from nextlabel_model.learners.features import Projection
+from nextlabel_model.loop import Loop
+from nextlabel_model.tasks import Task
+from nextlabel_model.trial import Trial
+
+SCOUT_LABELS, SCOUT_GROWTH = 3, 0.1
+
+
+@dataclass
+class _Memory:
+    """What this worker keeps of a project between rounds. Losing it costs only time."""
+
+    loop: Loop
+    offered: dict[int, str] | None = None
+
+
+_memories: LRUCache[str, _Memory] = LRUCache(16)
+
+
+def rank(job: Job) -> None:
+    project = job.project
+    job.progress("reading labels")
+    check_order_settings(project, project.refresh())
+    control, projection = project.config().control, load_projection(project)
+    if projection is None:
+        return  # the read job asks again once it has read the first images
+    memory = _memory(project, control.task, projection)
+    loop = memory.loop
+
+    backlog = sync_labels(job, control, projection)
+    labels = project.labels.verified()
+    examples = project.examples(labels, control)
+    read = project.tasks.counts()["read"]
+    images = project.tasks.pool(projection.key)
+    pool = {image.task: project.frame(image) for image in images if image.task not in backlog}
+
+    job.progress("fitting the scout")
+    refitted = loop.learn(examples)
+    job.progress("scoring the pool")
+    # After new labels the queue comes first. The rest of the pool is swept while nobody waits.
+    unscored = loop.score(pool, _spare_time(job, 0.5, 0.5 if refitted else 20))
+    batch = loop.select(pool, _rule(project), project.picks.history())
+    publish(project, control, batch)
+    answers = sum(project.labels.counts().values())
+    project.db.set_note("round", {"time": time.time(), "answers": answers, "read": read})
+
+    if training_waits_for(project, labels) is None:
+        job.ask("train")
+    _offer_scout(job, memory, labels, examples)
+    job.progress("drawing proposals")
+    undrawn = refresh_proposals(project, control, _spare_time(job, 1, 10))
+    if backlog or unscored or undrawn:
+        job.ask("rank")
+
+
+def _memory(project: Project, task: Task, projection: Projection) -> _Memory:
+    memory = _memories.get(project.key)
+    if not memory or (memory.loop.task, memory.loop.projection.key) != (task, projection.key):
+        loop = Loop(task, features(project.settings), projection, project.tuning.seed)
+        memory = _memories[project.key] = _Memory(loop)
+    return memory
+
+
+def _rule(project: Project) -> Rule:
+    tuning, members = project.tuning, project.db.note("members") or 1
+    size = max(tuning.batch_size, min(members + 1, 4 * tuning.batch_size))
+    return Rule(size, tuning.random_share, tuning.kind_share)
+
+
+def _spare_time(job: Job, least: float, most: float) -> Callable[[], bool]:
+    """True for `least` seconds, and then until a round is waiting or `most` have passed."""
+    began = time.monotonic()
+
+    def more() -> bool:
+        spent = time.monotonic() - began
+        return spent < least or (spent < most and not job.board.waiting("rank"))
+
+    return more
+
+
+def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[Example]) -> None:
+    """The scout pre-annotates until a fine-tuned model does. From then on it must prove better,
+    which the train job looks into."""
+    versions, scout = job.project.versions, memory.loop.scout
+    serving = versions.manifest(name) if (name := versions.serving()) else None
+    if serving and scout and serving["classes"] != list(scout.task.classes):
+        serving = None
+    if scout is None or (serving and serving["learner"] != scout.name):
+        return
+    known = labels_known_to(serving) if memory.offered is None else memory.offered
+    now = {label.task: label.digest for label in labels}
+    urgent = serving is None or not known.items() <= now.items()  # nothing serves, or a withdrawal
+    needed = 1 if urgent else max(SCOUT_LABELS, SCOUT_GROWTH * len(known))
+    if changed_labels(known, labels) >= needed:
+        job.progress("validating the scout")
+        trial = Trial(examples)
+        trial.calibrate(scout)
+        offer(job.project, trial, scout, labels)
+        memory.offered = now

@@ -1,0 +1,101 @@
+"""The read job: follow the list of tasks, and compute features for a few seconds' worth."""
+
+import logging
+import time
+from itertools import islice
+
+from nextlabel.jobs.job import Job
+from nextlabel.labelstudio.projects import PAGE, count_tasks, list_tasks
+from nextlabel.models import features, load_projection, save_projection
+from nextlabel.project import Project
+from nextlabel_model.frames import Frame, ImageError
+from nextlabel_model.learners.features import Projection
+
+log = logging.getLogger(__name__)
+
+SHARD_SECONDS = 4
+PROJECTION_IMAGES = 12
+RELIST_SECONDS = 1800  # no event tells of an edit to a task's data
+
+
+def read(job: Job) -> None:
+    project = job.project
+    job.progress("listing tasks")
+    project.refresh()
+    changed = sync_tasks(project)
+    before = project.tasks.counts()
+    projection = _projection(job, before["total"] - before["unreadable"])
+    deadline = time.monotonic() + SHARD_SECONDS
+    for done, (id, url) in enumerate(
+        project.tasks.unread(projection.key, 512) if projection else ()
+    ):
+        job.progress(f"reading images, {before['read'] + done} of {before['total']}")
+        if projection and (frame := _fetch(project, id, url)):
+            features(project.settings).grid(frame, projection)
+            project.tasks.mark_read(id, url, frame.key, frame.size, projection.key)
+        if time.monotonic() > deadline:
+            break
+    after = project.tasks.counts()
+    if more := bool(project.tasks.unread(projection.key if projection else "", 1)):
+        job.ask("read")
+    # Each round adds rows to Label Studio, so a long first read starts one only now and then.
+    ranked = (project.db.note("round") or {"read": 0})["read"]
+    if changed or (after["read"] != ranked and (not more or after["read"] > 1.5 * ranked)):
+        job.ask("rank")
+
+
+def sync_tasks(project: Project) -> bool:
+    """Returns whether tasks came or went. Listing them all is slow, so it is done only at need."""
+    with project.lock("tasks"):
+        tag, known = project.config().control.tag, project.tasks.ids()
+
+        def copy(after: int) -> set[int]:
+            ids, tasks = set(), list_tasks(project.studio, project.id, after)
+            while page := list(islice(tasks, PAGE)):
+                project.tasks.add((task["id"], tag.image_url(task["data"])) for task in page)
+                ids |= {task["id"] for task in page}
+            return ids
+
+        listed = project.db.note("listed")
+        if listed and listed["key"] == tag.data_key and time.time() < listed["until"]:
+            new = copy(max(known, default=0))
+            if len(known | new) == count_tasks(project.studio, project.id):
+                return bool(new)
+        found = copy(0)
+        project.tasks.remove(known - found)
+        project.db.set_note("listed", {"key": tag.data_key, "until": time.time() + RELIST_SECONDS})
+        return found != known
+
+
+def _projection(job: Job, usable: int) -> Projection | None:
+    """Fitted on the first images; again if those were too few and their number has doubled."""
+    project, projection = job.project, load_projection(job.project)
+    sampled = project.db.note("projection_images") or 0
+    if projection and (sampled >= PROJECTION_IMAGES or usable < 2 * sampled):
+        return projection
+    cache, sample = features(project.settings), []
+    for id, url in project.tasks.unread("", 4 * PROJECTION_IMAGES):
+        job.progress("reading the first images")
+        if frame := _fetch(project, id, url):
+            sample.append((id, url, frame.key, frame.size, cache.raw(frame.pixels())))
+            if len(sample) == PROJECTION_IMAGES:
+                break
+    if not sample:
+        return projection
+    projection = Projection.fit(raw for *_, raw in sample)
+    save_projection(project, projection)
+    project.db.set_note("projection_images", len(sample))
+    for id, url, key, size, raw in sample:
+        cache.add(key, raw, projection)
+        project.tasks.mark_read(id, url, key, size, projection.key)
+    job.ask("rank")
+    return projection
+
+
+def _fetch(project: Project, id: int, url: str) -> Frame | None:
+    try:
+        return project.fetch_frame(url)
+    except ImageError as error:
+        log.warning("Project %d, task %d: %s", project.id, id, error)
+        project.tasks.mark_failed(id, url, str(error))
+        return None

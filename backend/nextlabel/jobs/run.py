@@ -1,0 +1,90 @@
+"""The one function that RQ calls."""
+
+import logging
+import socket
+import time
+from collections.abc import Callable
+from functools import cache
+
+from filelock import Timeout
+
+from nextlabel.errors import LabelStudioError, NextlabelError
+from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
+from nextlabel.jobs.job import Job
+from nextlabel.jobs.publish import propose_wanted
+from nextlabel.jobs.rank import rank
+from nextlabel.jobs.read import read
+from nextlabel.jobs.train import train
+from nextlabel.project import Project
+from nextlabel.settings import load_settings
+from nextlabel.wiring import follow_backends
+from nextlabel_model.frames import ImageError
+from nextlabel_model.learners.learner import TrainingError
+
+log = logging.getLogger(__name__)
+
+worker_settings = cache(load_settings)
+
+
+@cache
+def activity(queue: str) -> Activity:
+    """This process's, which its heartbeat reports."""
+    return Activity(queue, socket.gethostname())
+
+
+def wire(job: Job) -> None:
+    # Label Studio calls /setup once before it has saved a new backend.
+    for pause in (0, 1, 2):
+        time.sleep(pause)
+        before = job.project.wiring
+        if follow_backends(job.project):
+            if job.project.wiring != before:
+                log.info("Project %d is connected.", job.project.id)
+                job.ask("read")
+                job.ask("rank")
+            return
+
+
+JOBS: dict[str, Callable[[Job], None]] = {
+    "wire": wire,
+    "read": read,
+    "rank": rank,
+    "propose": propose_wanted,
+    "train": train,
+}
+
+
+def run(name: str, key: str) -> None:
+    """One job of each name runs per project at a time. Its failure is kept for `status`."""
+    settings = worker_settings()
+    project, board, doing = Project(settings, key), open_board(settings), activity(QUEUE_OF[name])
+    board.begin(name, key)
+    if name != "wire" and not project.wiring:
+        return
+    lock = project.lock(name)
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        board.ask(name, key)
+        return
+    try:
+        doing.job, doing.project, doing.doing = name, key, None
+        JOBS[name](Job(project, board, doing))
+    except (NextlabelError, TrainingError, ImageError) as error:
+        _note_failure(project, name, str(error))
+        if isinstance(error, LabelStudioError) and board.first(f"again:{name}:{key}", 30):
+            board.ask(name, key)  # once; after that the periodic sync keeps trying
+    except Exception as error:
+        _note_failure(project, name, f"{type(error).__name__}. The worker's log has the details.")
+        raise
+    else:
+        project.db.set_note(f"failure:{name}", None)
+    finally:
+        doing.job = doing.project = doing.doing = None
+        lock.release()
+
+
+def _note_failure(project: Project, name: str, message: str) -> None:
+    if (project.db.note(f"failure:{name}") or {}).get("message") != message:
+        log.error("Project %d, %s job: %s", project.id, name, message)
+    project.db.set_note(f"failure:{name}", {"time": time.time(), "message": message})

@@ -1,0 +1,1 @@
+"""Label Studio's API and formats. Its percentages, RLE and JSON stop here."""

@@ -1,0 +1,100 @@
+"""Fetching a task's image. The token goes to Label Studio and nowhere else."""
+
+import ipaddress
+import socket
+import time
+from functools import cache
+from urllib.parse import urljoin, urlsplit
+
+import httpx
+
+from nextlabel.labelstudio.client import LabelStudio
+from nextlabel_model.frames import ImageError
+
+MAX_BYTES = 512 << 20
+MAX_SECONDS = 60
+MAX_REDIRECTS = 5
+_OWN_FILES = ("/data/upload/", "/data/local-files/")
+
+
+def download_image(studio: LabelStudio, url: str) -> bytes:
+    if not url:
+        raise ImageError("The task's data has no image address under the Image tag's key.")
+    deadline = time.monotonic() + MAX_SECONDS
+    try:
+        path = studio_path(studio.url, url)
+        for _ in range(MAX_REDIRECTS + 1):
+            if path is None:
+                _check_address(url)
+                request = _anonymous().stream("GET", url)
+            else:
+                url, request = studio.url + path, studio.open("GET", path, timeout=MAX_SECONDS)
+            with request as reply:
+                if not reply.has_redirect_location:
+                    return _body(reply, deadline, from_studio=path is not None)
+            url = urljoin(url, reply.headers["location"])
+            # Another host must not be able to steer a request that carries the token.
+            path = path and _below(studio.url, url)
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+        # The address is left out of messages: a signed one is a secret.
+        raise ImageError(
+            f"The image cannot be fetched ({type(error).__name__}). Check the task's address, "
+            "and that nextlabel's machine reaches it."
+        ) from None
+    raise ImageError(f"The image's address redirects more than {MAX_REDIRECTS} times. Mend it.")
+
+
+def studio_path(studio_url: str, url: str) -> str | None:
+    """The path under Label Studio's address that serves `url`, or None if another host does."""
+    parts = urlsplit(url)
+    path = "/" + parts.path.lstrip("/").removeprefix(urlsplit(studio_url).path.lstrip("/"))
+    path = "/" + path.lstrip("/")
+    # Label Studio writes its own files under its public name, which may not be the one we use.
+    own = parts.scheme in ("http", "https") and path.startswith(_OWN_FILES)
+    if own or not (parts.scheme or parts.netloc):
+        return f"{path}?{parts.query}" if parts.query else path
+    return _below(studio_url, url)
+
+
+def is_forbidden(address: str) -> bool:
+    """Link-local addresses are where clouds hand out a machine's credentials."""
+    ip = ipaddress.ip_address(address)
+    ip = getattr(ip, "ipv4_mapped", None) or ip
+    return ip.is_link_local or ip.is_multicast or ip == ipaddress.ip_address("fd00:ec2::254")
+
+
+def _below(base: str, url: str) -> str | None:
+    return "/" + url[len(base) :].lstrip("/") if url.startswith(base + "/") else None
+
+
+def _check_address(url: str) -> None:
+    parts = httpx.URL(url)
+    if parts.scheme not in ("http", "https"):
+        raise ImageError(
+            f"Images at {parts.scheme or 'such'}: addresses are not read. Use uploads, "
+            "local-files storage, or http(s) addresses."
+        )
+    if any(is_forbidden(str(found[4][0])) for found in socket.getaddrinfo(parts.host, None)):
+        raise ImageError("The image's address is link-local, which is refused. Mend the task.")
+
+
+def _body(reply: httpx.Response, deadline: float, *, from_studio: bool) -> bytes:
+    if not reply.is_success:
+        storage = ", and that a storage of the project covers its folder" if from_studio else ""
+        raise ImageError(
+            f"The image's address answers {reply.status_code}. Check that the file exists{storage}."
+        )
+    body = bytearray()
+    for chunk in reply.iter_bytes():
+        body += chunk
+        if len(body) > MAX_BYTES or time.monotonic() > deadline:
+            raise ImageError(
+                f"The image is over {MAX_BYTES >> 20} MiB, or takes over {MAX_SECONDS} s to "
+                "fetch. Use a smaller file."
+            )
+    return bytes(body)
+
+
+@cache
+def _anonymous() -> httpx.Client:
+    return httpx.Client(timeout=httpx.Timeout(20, connect=5))

@@ -1,0 +1,119 @@
+"""Reading a project, its tasks and its annotations."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from nextlabel.errors import LabelError, LabelStudioError
+from nextlabel.labelstudio.client import LabelStudio
+
+Json = dict[str, Any]
+PAGE = 2000
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What annotators made of one task."""
+
+    task: int
+    data: Json
+    annotation: int | None
+    """None if everyone skipped it."""
+    results: list[Json]
+
+
+def read_project(studio: LabelStudio, id: int, timeout: float = 120) -> Json:
+    try:
+        project: Json = studio.call("GET", f"/api/projects/{id}", timeout=timeout)
+    except LabelStudioError as error:
+        if error.status != 404:
+            raise
+        raise LabelStudioError(
+            f"Label Studio at {studio.url} has no project {id} for this token. A project's number "
+            "is in its address, after /projects/; LABEL_STUDIO_URL ends before that part.",
+            404,
+        ) from None
+    return project
+
+
+def project_key(project: Json) -> str:
+    """`<id>.<creation time>`, as in /setup. A fresh Label Studio reuses ids, but not keys."""
+    return f"{project['id']}.{int(datetime.fromisoformat(project['created_at']).timestamp())}"
+
+
+def list_tasks(studio: LabelStudio, project: int, after: int = 0) -> Iterator[Json]:
+    """The `id` and `data` of each task with an id above `after`."""
+    return _pages(studio, project, [], after, page_size=PAGE, include="id,data")
+
+
+def count_tasks(studio: LabelStudio, project: int, *, annotated: bool = False) -> int:
+    filters = [_ANNOTATED] if annotated else []
+    return int(_page(studio, project, filters, page_size=1, include="id")["total"])
+
+
+def annotation_stamps(studio: LabelStudio, project: int, since: str | None) -> dict[int, str]:
+    """For each annotated or skipped task, a text that changes when its annotations do.
+
+    Stamps sort by time. With `since`, a stamp, only the tasks touched about then or later.
+    """
+    filters = [_ANNOTATED]
+    if since:
+        # A request that began earlier may commit later.
+        start = datetime.fromisoformat(since.split()[0]).astimezone(UTC) - timedelta(seconds=30)
+        filters.append(_filter("updated_at", "greater", f"{start:%Y-%m-%dT%H:%M:%S.%fZ}"))
+    fields = ("updated_at", "total_annotations", "cancelled_annotations")
+    tasks = _pages(studio, project, filters, 0, page_size=PAGE, include=",".join(["id", *fields]))
+    return {task["id"]: " ".join(str(task[field]) for field in fields) for task in tasks}
+
+
+def read_answers(studio: LabelStudio, project: int, ids: Sequence[int]) -> Iterator[Answer]:
+    """Of several annotations, the ground truth counts, or else the one changed last."""
+    filters = [_filter("id", "in_list", list(ids))]
+    for task in _pages(studio, project, filters, 0, page_size=len(ids), fields="all"):
+        done = [a for a in task["annotations"] if not a["was_cancelled"]]
+        if done:
+            best = max(done, key=lambda a: (a["ground_truth"], a["updated_at"], a["id"]))
+            yield Answer(task["id"], task["data"], best["id"], best["result"] or [])
+        elif task["annotations"]:
+            yield Answer(task["id"], task["data"], None, [])
+
+
+def checked_results(results: Any) -> list[Json]:
+    """Label Studio stores whatever an import or a script hands it."""
+    if not isinstance(results, list) or not all(
+        isinstance(entry, dict) and isinstance(entry.get("value", {}), dict) for entry in results
+    ):
+        raise LabelError("The annotation is not a list of regions. Label the task again.")
+    return results
+
+
+def _filter(field: str, operator: str, value: object) -> Json:
+    kind = "Datetime" if field.endswith("_at") else "Number"
+    return {"filter": f"filter:tasks:{field}", "operator": operator, "type": kind, "value": value}
+
+
+# Not `total_annotations`: an import of predictions that races a submit leaves that count stale.
+_ANNOTATED = _filter("annotations_ids", "greater", 0)
+
+
+def _pages(
+    studio: LabelStudio, project: int, filters: list[Json], after: int, **params: object
+) -> Iterator[Json]:
+    """Paged by id, since numbered pages shift when a task is deleted meanwhile."""
+    while True:
+        page = _page(studio, project, [*filters, _filter("id", "greater", after)], **params)
+        yield from page["tasks"]
+        if not page["tasks"] or len(page["tasks"]) >= page["total"]:
+            return
+        after = page["tasks"][-1]["id"]
+
+
+def _page(studio: LabelStudio, project: int, filters: list[Json], **params: object) -> Json:
+    query = {"filters": {"conjunction": "and", "items": filters}, "ordering": ["tasks:id"]}
+    # Without `review`, a project that retrieves predictions by itself would call /predict for
+    # every task listed.
+    params |= {"project": project, "resolve_uri": False, "review": True, "query": json.dumps(query)}
+    page: Json = studio.call("GET", "/api/tasks", params=params)
+    return page

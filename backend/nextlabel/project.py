@@ -1,0 +1,131 @@
+"""One Label Studio project, with everything that nextlabel keeps about it."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Iterable
+from functools import partial
+
+from filelock import FileLock
+
+from nextlabel.errors import NextlabelError
+from nextlabel.labelstudio.client import LabelStudio, configured_studio
+from nextlabel.labelstudio.config import Config, parse_config
+from nextlabel.labelstudio.control import Control
+from nextlabel.labelstudio.images import download_image
+from nextlabel.labelstudio.projects import Json, project_key, read_project
+from nextlabel.settings import Settings
+from nextlabel.store.database import Database
+from nextlabel.store.labels import Label, Labels
+from nextlabel.store.picks import Picks
+from nextlabel.store.proposals import Proposals
+from nextlabel.store.tasks import KnownImage, Tasks
+from nextlabel.store.versions import Versions
+from nextlabel_model.files import write_whole
+from nextlabel_model.frames import Bytes, Example, Frame, decode_image
+
+KEY = re.compile(r"[0-9]{1,12}\.[0-9]{1,12}")
+
+
+class Project:
+    def __init__(self, settings: Settings, key: str) -> None:
+        """Open the project's folder, making it if need be. `key` is `<id>.<creation time>`."""
+        self.settings, self.key, self.id = settings, key, int(key.split(".")[0])
+        self.tuning = settings.tuning(self.id)
+        self.directory = settings.data_dir / "projects" / key
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.db = Database(self.directory / "state.sqlite")
+        self.tasks, self.labels, self.picks = Tasks(self.db), Labels(self.db), Picks(self.db)
+        self.proposals, self.versions = Proposals(self.db), Versions(self.directory / "versions")
+
+    @property
+    def studio(self) -> LabelStudio:
+        return configured_studio(self.settings)
+
+    @property
+    def wiring(self) -> Json | None:
+        """What connecting set up and replaced. None while the project is not connected."""
+        wiring: Json | None = self.db.note("wiring")
+        return wiring
+
+    def lock(self, name: str) -> FileLock:
+        """A lock on a file: it ends with its process, and outlasts a wiped Redis."""
+        return FileLock(self.directory / f".{name}.lock")
+
+    def refresh(self) -> Json:
+        """The project as Label Studio has it now."""
+        facts = read_project(self.studio, self.id)
+        if project_key(facts) != self.key:
+            raise NextlabelError(
+                f"Project {self.id} at {self.studio.url} is not the one that was connected. Mend "
+                f"LABEL_STUDIO_URL, or run `nextlabel connect --project {self.id}`."
+            )
+        self.db.set_note("config", facts["label_config"])
+        return facts
+
+    def config(self) -> Config:
+        """As of the last refresh."""
+        return parse_config(self.db.note("config") or self.refresh()["label_config"])
+
+    def version_label(self, name: str | None) -> str:
+        """A version's name towards Label Studio.
+
+        Label Studio reuses any stored prediction of that name, so the name must differ from
+        those of an earlier data directory. It also tells our backend from a project's others.
+        """
+        if self.db.note("instance") is None:
+            self.db.rows(
+                "INSERT OR IGNORE INTO notes VALUES ('instance', ?)",
+                json.dumps(secrets.token_hex(3)),
+            )
+        return f"nextlabel-{self.db.note('instance')}-{name or 'untrained'}"
+
+    def fetch_frame(self, url: str, *, keep: bool = False) -> Frame:
+        """Download and decode an image. Labelled ones are kept, for training."""
+        data = download_image(self.studio, url)
+        pixels, key = decode_image(data), hashlib.sha256(data).hexdigest()
+        if keep:
+            write_whole(self.directory / "images" / key, data)
+        return Frame(key, (pixels.shape[0], pixels.shape[1]), lambda: pixels)
+
+    def frame(self, image: KnownImage) -> Frame:
+        load = partial(self._pixels, image.task, image.key)
+        return Frame(image.key, (image.height, image.width), load)
+
+    def examples(self, labels: Iterable[Label], control: Control) -> list[Example]:
+        index = {name: at + 1 for at, name in enumerate(control.task.classes)}
+        examples = []
+        for label in labels:
+            size = (label.height, label.width)
+            frame = Frame(label.image, size, partial(self._pixels, label.task, label.image))
+            present = frozenset(index[name] for name in label.classes if name in index)
+            truth = partial(self._truth, label, control)
+            examples.append(Example(frame, truth, label.digest, present, label.fold))
+        return examples
+
+    def _pixels(self, task: int, key: str) -> Bytes:
+        kept = self.directory / "images" / key
+        if kept.exists():
+            return decode_image(kept.read_bytes())
+        return self.fetch_frame(self.tasks.url(task)).pixels()
+
+    def _truth(self, label: Label, control: Control) -> object:
+        return control.read(self.labels.results(label.digest), (label.height, label.width))
+
+
+def known_keys(settings: Settings) -> dict[int, str]:
+    """By id. Where a fresh Label Studio has reused an id, the newer project counts."""
+    keys = [path.name for path in settings.data_dir.glob("projects/*") if KEY.fullmatch(path.name)]
+    return {int(key.split(".")[0]): key for key in sorted(keys, key=lambda k: int(k.split(".")[1]))}
+
+
+def known_project(settings: Settings, id: int) -> Project:
+    keys = known_keys(settings)
+    if id not in keys:
+        raise NextlabelError(
+            f"{settings.data_dir} holds nothing about project {id}. Run `nextlabel connect "
+            f"--project {id}`, or set NEXTLABEL_DATA_DIR to the backend's data directory."
+        )
+    return Project(settings, keys[id])

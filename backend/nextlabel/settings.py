@@ -1,0 +1,123 @@
+"""Settings, from the environment and then from `nextlabel.toml`."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from nextlabel.errors import NextlabelError
+
+
+class Tuning(BaseModel):
+    """The settings that may differ by project."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    batch_size: int = Field(10, ge=1, le=500)
+    random_share: float = Field(0.1, ge=0, le=1)
+    kind_share: float = Field(0.3, gt=0, le=1)
+    retrain_labels: int | None = Field(None, ge=1)
+    train_steps: int | None = Field(None, ge=1)
+    train_minutes: float = Field(3, gt=0, le=600)
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class Settings(BaseSettings, Tuning):
+    model_config = SettingsConfigDict(
+        env_prefix="NEXTLABEL_", env_ignore_empty=True, populate_by_name=True, extra="forbid"
+    )
+
+    label_studio_url: str | None = Field(None, validation_alias="label_studio_url")
+    label_studio_api_key: SecretStr | None = Field(None, validation_alias="label_studio_api_key")
+    basic_auth_user: str = Field("nextlabel", validation_alias="basic_auth_user")
+    basic_auth_pass: SecretStr | None = Field(None, validation_alias="basic_auth_pass")
+    redis_url: SecretStr | None = Field(None, validation_alias="redis_url")
+
+    data_dir: Path = Field(Path("~/.local/share/nextlabel"), validate_default=True)
+    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    half_precision: bool = True
+    threads: int | None = Field(None, ge=1)
+    sync_seconds: int = Field(60, ge=1)
+    project: dict[int, Tuning] = Field(default_factory=dict)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings, file_secret_settings
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @field_validator("label_studio_url")
+    @classmethod
+    def _address(cls, url: str | None) -> str | None:
+        return url and base_url(url)
+
+    @field_validator("redis_url")
+    @classmethod
+    def _redis_address(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("give an address such as redis://localhost:6379")
+        return url
+
+    def tuning(self, project: int) -> Tuning:
+        own = (
+            self.project[project].model_dump(exclude_unset=True) if project in self.project else {}
+        )
+        return Tuning(**self.model_dump(include=set(Tuning.model_fields)) | own)
+
+    @property
+    def password_file(self) -> Path:
+        return self.data_dir / "password"
+
+    def password(self) -> str | None:
+        """The one that is set, or else the one that `serve` made."""
+        if self.basic_auth_pass:
+            return self.basic_auth_pass.get_secret_value()
+        if self.password_file.exists():
+            return self.password_file.read_text(encoding="utf-8").strip() or None
+        return None
+
+
+def base_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("give an address that starts with http:// or https://")
+    if parts.username or parts.query or parts.fragment:
+        raise ValueError("give the address alone, with no login and no query")
+    return parts.geturl().rstrip("/")
+
+
+def load_settings() -> Settings:
+    named = os.environ.get("NEXTLABEL_CONFIG")
+    path = Path(named or "nextlabel.toml")
+    written: dict[str, Any] = {}
+    try:
+        if named or path.exists():
+            written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise NextlabelError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    try:
+        return Settings(_secrets_dir=os.environ.get("NEXTLABEL_SECRETS_DIR"), **written)
+    except ValidationError as error:
+        # The values are left out: one of them may be a secret.
+        faults = "; ".join(
+            f"{'.'.join(map(str, fault['loc']))}: "
+            + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
+            for fault in error.errors()
+        )
+        raise NextlabelError(
+            f"A setting is wrong ({faults}). Mend it in the environment or in {path}."
+        ) from None

@@ -1,0 +1,1 @@
+"""What nextlabel keeps in its data directory."""

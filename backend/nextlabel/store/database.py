@@ -1,0 +1,84 @@
+"""A project's SQLite file, shared by the server, the workers and the commands."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from nextlabel.errors import NextlabelError
+
+FORMAT = 1
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS tasks (
+    id INTEGER PRIMARY KEY, url TEXT NOT NULL, shuffle INTEGER NOT NULL,
+    image TEXT, height INTEGER, width INTEGER, projection TEXT, problem TEXT, tried REAL);
+CREATE INDEX IF NOT EXISTS tasks_by_shuffle ON tasks (shuffle);
+CREATE TABLE IF NOT EXISTS labels (
+    task INTEGER PRIMARY KEY, stamp TEXT NOT NULL, control TEXT NOT NULL, state TEXT NOT NULL,
+    synced REAL NOT NULL, annotation INTEGER, problem TEXT,
+    image TEXT, height INTEGER, width INTEGER, digest TEXT, classes TEXT);
+CREATE TABLE IF NOT EXISTS results (digest TEXT PRIMARY KEY, results BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS folds (
+    image TEXT PRIMARY KEY, fold INTEGER NOT NULL, classes TEXT NOT NULL, mean BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS picks (
+    task INTEGER PRIMARY KEY, reason TEXT NOT NULL, uncertainty REAL, kind INTEGER,
+    score REAL, shown TEXT);
+CREATE TABLE IF NOT EXISTS proposals (
+    task INTEGER NOT NULL, version TEXT NOT NULL, source TEXT NOT NULL, confidence REAL,
+    result BLOB NOT NULL, served INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (task, version));
+CREATE TABLE IF NOT EXISTS wanted (task INTEGER PRIMARY KEY);
+PRAGMA user_version = {FORMAT};
+COMMIT;
+"""
+
+
+class Database:
+    """Each call has its own connection and transaction, so any thread may make it.
+
+    The journal stays in its default mode: WAL does not work across machines.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        found = self.rows("PRAGMA user_version")[0][0]
+        if found > FORMAT:
+            raise NextlabelError(
+                f"{path} has format {found}, and this nextlabel reads up to {FORMAT}. Upgrade it."
+            )
+        if not found:
+            with closing(self._connect()) as connection:
+                connection.executescript(_SCHEMA)
+
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with closing(self._connect()) as connection, connection:
+            return connection.execute(query, values).fetchall()
+
+    def each(self, statement: str, values: Iterable[Sequence[object]]) -> None:
+        listed = list(values)
+        with closing(self._connect()) as connection, connection:
+            connection.executemany(statement, listed)
+
+    def note(self, name: str) -> Any:
+        rows = self.rows("SELECT value FROM notes WHERE name = ?", name)
+        return json.loads(rows[0][0]) if rows else None
+
+    def set_note(self, name: str, value: object) -> None:
+        if self.note(name) != value:
+            self.rows("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, json.dumps(value))
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self._path, timeout=30, isolation_level="IMMEDIATE")
+
+
+def pack(value: object) -> bytes:
+    return zlib.compress(json.dumps(value, separators=(",", ":")).encode(), 1)
+
+
+def unpack(blob: bytes) -> Any:
+    return json.loads(zlib.decompress(blob))

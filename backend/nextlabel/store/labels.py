@@ -1,0 +1,110 @@
+"""Our copy of each task's answer, and each verified image's fold."""
+
+import json
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nextlabel.store.database import Database, pack, unpack
+from nextlabel.store.tasks import RETRY_SECONDS
+from nextlabel_model.folds import VALIDATION
+from nextlabel_model.frames import Floats, Frame
+
+
+class Label(NamedTuple):
+    """A verified one."""
+
+    task: int
+    annotation: int
+    image: str
+    height: int
+    width: int
+    digest: str
+    """Of the image and of what is drawn on it."""
+    classes: list[str]
+    fold: int
+
+    @property
+    def teaches(self) -> bool:
+        """Whether it shows the fine-tuned model an object."""
+        return bool(self.classes) and self.fold != VALIDATION
+
+
+@dataclass(frozen=True)
+class Labels:
+    db: Database
+
+    def stamps(self) -> dict[int, str]:
+        return dict(self.db.rows("SELECT task, stamp FROM labels"))
+
+    def outdated(self, control: str) -> set[int]:
+        """Read under another labelling config, or unusable and due for another try."""
+        rows = self.db.rows(
+            "SELECT task FROM labels WHERE control != ? OR state = 'unusable' AND synced < ?",
+            *(control, time.time() - RETRY_SECONDS),
+        )
+        return {task for (task,) in rows}
+
+    def remove(self, tasks: Iterable[int]) -> None:
+        self.db.each("DELETE FROM labels WHERE task = ?", ((task,) for task in tasks))
+
+    def set_aside(self, task: int, stamp: str, control: str, problem: str | None) -> None:
+        """Skipped or, with a problem, unusable. It neither trains nor is asked again."""
+        self.db.rows(
+            "INSERT OR REPLACE INTO labels (task, stamp, control, state, synced, problem) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            *(task, stamp, control, "unusable" if problem else "skipped", time.time(), problem),
+        )
+
+    def set_verified(
+        self,
+        task: int,
+        stamp: str,
+        control: str,
+        annotation: int,
+        frame: Frame,
+        digest: str,
+        classes: list[str],
+        results: object,
+    ) -> None:
+        # Kept by digest, so that a training run still finds a label that is edited meanwhile.
+        self.db.rows("INSERT OR REPLACE INTO results VALUES (?, ?)", digest, pack(results))
+        self.db.rows(
+            "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, 'verified', ?, ?, NULL, ?, ?, ?, ?, ?)",
+            *(task, stamp, control, time.time(), annotation, frame.key, *frame.size, digest),
+            json.dumps(classes),
+        )
+
+    def verified(self) -> list[Label]:
+        """Oldest first."""
+        rows = self.db.rows(
+            "SELECT task, annotation, image, height, width, digest, labels.classes, fold "
+            "FROM labels JOIN folds USING (image) WHERE state = 'verified' ORDER BY stamp, task"
+        )
+        return [Label._make([*row[:6], json.loads(row[6]), row[7]]) for row in rows]
+
+    def results(self, digest: str) -> Any:
+        return unpack(self.db.rows("SELECT results FROM results WHERE digest = ?", digest)[0][0])
+
+    def counts(self) -> dict[str, int]:
+        found = self.db.rows("SELECT state, count(*) FROM labels GROUP BY state")
+        return {"verified": 0, "skipped": 0, "unusable": 0} | dict(found)
+
+    def problems(self) -> list[tuple[int, str]]:
+        return self.db.rows("SELECT task, problem FROM labels WHERE problem IS NOT NULL")
+
+    def folds(self) -> dict[str, tuple[int, list[str], Floats]]:
+        """By image: its fold, its classes when first seen, and its mean features."""
+        return {
+            image: (fold, json.loads(classes), np.frombuffer(mean, "<f4"))
+            for image, fold, classes, mean in self.db.rows("SELECT * FROM folds")
+        }
+
+    def set_fold(self, image: str, fold: int, classes: list[str], mean: Floats) -> None:
+        self.db.rows(
+            "INSERT OR IGNORE INTO folds VALUES (?, ?, ?, ?)",
+            *(image, fold, json.dumps(classes), mean.astype("<f4").tobytes()),
+        )

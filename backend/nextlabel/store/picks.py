@@ -1,0 +1,63 @@
+"""What was asked and why, and what Label Studio's queue holds as a result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from nextlabel.store.database import Database
+from nextlabel_model.acquisition.batch import History, Pick
+
+
+class Queued(NamedTuple):
+    task: int
+    reason: str
+    uncertainty: float | None
+    kind: int | None
+    score: float
+    shown: str | None
+    """The version whose proposal its newest row holds."""
+
+
+@dataclass(frozen=True)
+class Picks:
+    """One row per task ever picked, with its latest reason. It outlives the answer."""
+
+    db: Database
+
+    def record(self, picks: Iterable[tuple[Pick, float, str | None]]) -> None:
+        self.db.each(
+            "INSERT OR REPLACE INTO picks VALUES (?, ?, ?, ?, ?, ?)",
+            ((p.id, p.reason, p.uncertainty, p.kind, score, shown) for p, score, shown in picks),
+        )
+
+    def mark_shown(self, tasks: Iterable[int], version: str) -> None:
+        self.db.each("UPDATE picks SET shown = ? WHERE task = ?", ((version, t) for t in tasks))
+
+    def queue(self) -> list[Queued]:
+        """The unanswered ranked tasks, in the order in which Label Studio serves them."""
+        rows = self.db.rows(
+            "SELECT picks.* FROM picks JOIN tasks ON id = task WHERE score IS NOT NULL "
+            "AND task NOT IN (SELECT task FROM labels) ORDER BY score, task"
+        )
+        return list(map(Queued._make, rows))
+
+    def skipped_but_ranked(self) -> list[int]:
+        rows = self.db.rows(
+            "SELECT task FROM picks JOIN labels USING (task) "
+            "WHERE state = 'skipped' AND score IS NOT NULL"
+        )
+        return [task for (task,) in rows]
+
+    def unrank(self, tasks: Iterable[int]) -> None:
+        """Note that Label Studio holds no rank for these any more."""
+        self.db.each("UPDATE picks SET score = NULL WHERE task = ?", ((task,) for task in tasks))
+
+    def answered(self) -> dict[str, int]:
+        """By the reason for asking."""
+        query = "SELECT reason, count(*) FROM picks JOIN labels USING (task) GROUP BY reason"
+        return dict(self.db.rows(query))
+
+    def history(self) -> History:
+        answered = self.answered()
+        waiting = [pick.task for pick in self.queue() if pick.reason == "random"]
+        return History(sum(answered.values()), answered.get("random", 0), waiting)

@@ -1,0 +1,194 @@
+"""Making a project follow our queue, and putting it back as it was."""
+
+import base64
+from contextlib import suppress
+
+from nextlabel.errors import LabelStudioError, NextlabelError
+from nextlabel.labelstudio.client import configured_studio
+from nextlabel.labelstudio.config import parse_config
+from nextlabel.labelstudio.projects import Json, project_key, read_project
+from nextlabel.project import Project
+from nextlabel.settings import Settings
+
+TITLE = "nextlabel"
+PROJECT_HEADER = "X-Nextlabel-Project"
+SAMPLING = "Uncertainty sampling"
+EVENTS = [
+    "ANNOTATION_CREATED",
+    "ANNOTATIONS_CREATED",
+    "ANNOTATION_UPDATED",
+    "ANNOTATIONS_DELETED",
+    "TASKS_CREATED",
+    "TASKS_DELETED",
+    "PROJECT_UPDATED",
+]
+
+
+def connect(settings: Settings, id: int, backend_url: str) -> Project:
+    """Add the backend to a project, as Settings > Model does, and wire it."""
+    facts = read_project(configured_studio(settings), id)
+    parse_config(facts["label_config"])
+    project = Project(settings, project_key(facts))
+    with project.lock("wiring"):
+        backend = _add_backend(project, backend_url)
+        if backend["model_version"].startswith("nextlabel-") and not _is_ours(project, backend):
+            raise NextlabelError(
+                f"The backend at {backend_url} has been added and will wire the project itself, "
+                f"but its data directory is not {settings.data_dir}. Set NEXTLABEL_DATA_DIR to "
+                "the backend's for `status` and `disconnect`."
+            )
+        _wire(project, backend)
+    return project
+
+
+def follow_backends(project: Project) -> bool:
+    """Catch up with what admins did under Settings > Model. Returns whether we are connected.
+
+    A project is wired once per backend: what an admin changes afterwards is reported, not undone.
+    """
+    with project.lock("wiring"):
+        wiring, backends = project.wiring, _backends(project)
+        known = [b for b in backends if wiring and b["id"] == wiring["backend"]]
+        ours = known or [backend for backend in backends if _is_ours(project, backend)]
+        if not ours:
+            if wiring:
+                _unwire(project, wiring)
+        elif known and wiring and all(known[0][key] == wiring[key] for key in ("title", "url")):
+            _wire_webhook(project, ours[0])
+            _note_surroundings(project, ours[0], backends)
+        else:
+            _wire(project, ours[0])
+        return bool(ours)
+
+
+def disconnect(project: Project) -> None:
+    with project.lock("wiring"):
+        if not (wiring := project.wiring):
+            raise NextlabelError(
+                f"Project {project.id} is not connected. There is nothing to undo."
+            )
+        project.refresh()
+        if any(backend["id"] == wiring["backend"] for backend in _backends(project)):
+            project.studio.call("DELETE", f"/api/ml/{wiring['backend']}")
+        _unwire(project, wiring)
+
+
+def _add_backend(project: Project, url: str) -> Json:
+    body: Json = {"project": project.id, "url": url}
+    if password := project.settings.password():
+        body |= {
+            "auth_method": "BASIC_AUTH",
+            "basic_auth_user": project.settings.basic_auth_user,
+            "basic_auth_pass": password,
+        }
+    wired = (project.wiring or {}).get("backend")
+    same = [b for b in _backends(project) if b["url"].rstrip("/") == url or b["id"] == wired]
+    try:
+        if same:
+            backend: Json = project.studio.call("PATCH", f"/api/ml/{same[0]['id']}", json=body)
+        else:
+            backend = project.studio.call("POST", "/api/ml", json=body | {"title": TITLE})
+    except LabelStudioError as error:
+        fixes = {
+            400: f"Check that `nextlabel serve` runs, and that Label Studio reaches it at {url}. "
+            "If not, give --backend-url; inside a container, localhost is not the host.",
+            403: "For a backend on a private address, start Label Studio with "
+            "ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false.",
+        }
+        raise NextlabelError(f"{error} {fixes.get(error.status or 0, '')}".strip()) from None
+    return backend | {"model_version": backend["model_version"] or ""}
+
+
+def _backends(project: Project) -> list[Json]:
+    backends: list[Json] = project.studio.call("GET", "/api/ml", params={"project": project.id})
+    return backends
+
+
+def _is_ours(project: Project, backend: Json) -> bool:
+    """We may be known under any address, but Label Studio keeps what /setup last told it."""
+    prefix = project.version_label(None).rpartition("-")[0]
+    return str(backend["model_version"]).startswith(prefix)
+
+
+def _wire(project: Project, backend: Json) -> None:
+    facts, earlier = project.refresh(), project.wiring
+    wanted = {
+        "sampling": SAMPLING,
+        "show_collab_predictions": True,
+        "model_version": backend["title"],
+    }
+    replaced = earlier["replaced"] if earlier else {name: facts[name] for name in wanted}
+    if replaced["model_version"] in (backend["title"], None):
+        replaced["model_version"] = ""  # Label Studio filled it in when the backend was added
+    if earlier and earlier["url"] != backend["url"]:
+        _remove_webhooks(project, earlier["url"])
+    if not earlier or earlier["title"] != backend["title"]:
+        project.picks.unrank(pick.task for pick in project.picks.queue())
+    # Noted before the changes, so that they can be undone, and marked done after them.
+    wiring = {"backend": None, "title": backend["title"], "url": backend["url"]}
+    project.db.set_note("wiring", wiring | {"replaced": replaced})
+    _wire_webhook(project, backend)
+    project.studio.call("PATCH", f"/api/projects/{project.id}", json=wanted)
+    _note_surroundings(project, backend, _backends(project))
+    project.db.set_note("wiring", wiring | {"replaced": replaced, "backend": backend["id"]})
+
+
+def _wire_webhook(project: Project, backend: Json) -> None:
+    """Event webhooks carry no password until their headers are set."""
+    hook = next(iter(_webhooks(project, backend["url"])), None)
+    headers = (hook["headers"] if hook else {}) | {PROJECT_HEADER: str(project.id)}
+    if password := project.settings.password():
+        login = f"{project.settings.basic_auth_user}:{password}".encode()
+        headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+    wanted = {
+        "headers": headers,
+        "is_active": True,
+        "send_for_all_actions": False,
+        # A payload slows each submit and holds the project's secrets. Only label-studio-ml's
+        # server, which does not pass headers on, needs one.
+        "send_payload": not str(backend["model_version"]).startswith("nextlabel-"),
+    }
+    if hook is None:
+        wanted |= {"project": project.id, "url": _webhook_url(backend["url"]), "actions": EVENTS}
+        project.studio.call("POST", "/api/webhooks/", json=wanted)
+    elif wanted != {name: hook[name] for name in wanted} or set(hook["actions"]) != set(EVENTS):
+        path = f"/api/webhooks/{hook['id']}/"
+        project.studio.call("PATCH", path, json=wanted | {"actions": EVENTS})
+
+
+def _note_surroundings(project: Project, ours: Json, backends: list[Json]) -> None:
+    first = min(backends, key=lambda backend: backend["id"])
+    project.db.set_note("other_backend", None if first["id"] == ours["id"] else first["title"])
+    with suppress(LabelStudioError):  # Enterprise lets only some roles list the members
+        project.db.set_note("members", len(project.studio.call("GET", "/api/users")))
+
+
+def _unwire(project: Project, wiring: Json) -> None:
+    """Rank rows stay: someone may have one open, and they order nothing any more."""
+    _remove_webhooks(project, wiring["url"])
+    facts, path, replaced = project.refresh(), f"/api/projects/{project.id}", wiring["replaced"]
+    restored = {"show_collab_predictions": replaced["show_collab_predictions"]}
+    if facts["sampling"] == SAMPLING:
+        restored["sampling"] = replaced["sampling"]
+    project.studio.call("PATCH", path, json=restored)
+    if facts["model_version"] in (wiring["title"], "") and replaced["model_version"]:
+        try:
+            project.studio.call("PATCH", path, json={"model_version": replaced["model_version"]})
+        except LabelStudioError as error:
+            if error.status != 400:  # that version's predictions are gone
+                raise
+    project.db.set_note("wiring", None)
+
+
+def _webhook_url(backend_url: str) -> str:
+    return backend_url.rstrip("/") + "/webhook"
+
+
+def _webhooks(project: Project, backend_url: str) -> list[Json]:
+    hooks = project.studio.call("GET", "/api/webhooks/", params={"project": project.id})
+    return [hook for hook in hooks if hook["url"] == _webhook_url(backend_url)]
+
+
+def _remove_webhooks(project: Project, backend_url: str) -> None:
+    for hook in _webhooks(project, backend_url):
+        project.studio.call("DELETE", f"/api/webhooks/{hook['id']}/")

@@ -1,0 +1,1 @@
+"""The learning: torch and numpy in, torch and numpy out."""

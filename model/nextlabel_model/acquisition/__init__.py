@@ -1,0 +1,1 @@
+"""Which images to ask about, as pure functions of numpy arrays."""

@@ -1,0 +1,14 @@
+"""Telling a copy from a frame that only looks like one as a whole."""
+
+from nextlabel_model.frames import Floats
+
+TOLERANCE = 0.3
+
+
+def near_duplicates(first: Floats, second: Floats) -> bool:
+    """Whether two (rows, columns, d) feature grids match even in their most different patch.
+
+    On a fixed camera a split panel differs from a good one in two or three patches, so no mean
+    over the image would tell them apart. Features have unit variance.
+    """
+    return first.shape == second.shape and bool(((first - second) ** 2).mean(-1).max() < TOLERANCE)

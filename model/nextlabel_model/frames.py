@@ -1,0 +1,70 @@
+"""Images and their labels, loaded only when their pixels are needed."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageOps
+
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Size = tuple[int, int]
+"""Height and width, in that order."""
+
+MAX_PIXELS = 89_000_000  # just under the size at which Pillow warns of a decompression bomb
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+
+
+class ImageError(Exception):
+    """One image cannot be used. The others are not affected."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    key: str
+    """A digest of the image file: copies share it."""
+    size: Size
+    pixels: Callable[[], Bytes]
+    """Loads the (height, width, 3) image."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """A frame with a verified label."""
+
+    frame: Frame
+    truth: Callable[[], Any]
+    """Loads the label, in the form that its kind of task defines."""
+    stamp: str
+    """Differs whenever the frame or its label does."""
+    present: frozenset[int]
+    """The classes in the label, without the background. Empty for a clean image."""
+    fold: int
+
+
+def decode_image(data: bytes) -> Bytes:
+    """An image file as (height, width, 3), turned upright by its EXIF tag as browsers do."""
+    try:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            ImageOps.exif_transpose(image, in_place=True)
+            if image.mode.startswith(("I", "F")):
+                # Pillow clips deep images to 255 when it converts them.
+                grey = np.asarray(image, dtype=np.float32)
+                grey = (grey - grey.min()) * (255 / max(float(np.ptp(grey)), 1e-9))
+                return np.repeat(grey.round().astype(np.uint8)[..., None], 3, axis=2)
+            return np.array(image.convert("RGB"))
+    except Image.DecompressionBombError:
+        raise ImageError(
+            f"The image has more than {MAX_PIXELS:,} pixels. Cut it into parts."
+        ) from None
+    except Image.UnidentifiedImageError:
+        raise ImageError(
+            f"The file is not an image in a known format ({', '.join(FORMATS)}). Replace it."
+        ) from None
+    except (OSError, ValueError, SyntaxError, EOFError) as error:
+        raise ImageError(f"The image is corrupt ({error}). Replace the file.") from None

@@ -1,0 +1,28 @@
+"""What the rest of nextlabel asks of a trained model."""
+
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from nextlabel_model.frames import Bytes, Frame
+from nextlabel_model.tasks import Task
+
+
+class TrainingError(Exception):
+    """A model cannot be made from these labels or settings."""
+
+
+class Learner(Protocol):
+    name: str
+    task: Task
+    thresholds: list[float]
+
+    def predict(self, frame: Frame, unseen: int | None = None) -> Bytes:
+        """The task's output at the frame's own size.
+
+        With `unseen`, by weights that never trained on that fold, if the learner has such.
+        """
+
+    def settings(self) -> dict[str, Any]: ...
+
+    def weights(self) -> dict[str, NDArray[Any]]: ...

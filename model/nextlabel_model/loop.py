@@ -1,0 +1,154 @@
+"""The learning half of a round: fit the scout, score the pool, select a batch."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from nextlabel_model.acquisition.batch import History, Pick, Rule, Shortlist, select_batch
+from nextlabel_model.acquisition.duplicates import near_duplicates
+from nextlabel_model.acquisition.scores import doubted_look, novelty, pool_doubt
+from nextlabel_model.frames import Example, Floats, Frame, ImageError
+from nextlabel_model.learners.features import DIMENSIONS, Features, Projection
+from nextlabel_model.learners.patches import CELLS, Patches
+from nextlabel_model.learners.scout import Scout
+from nextlabel_model.tasks import Task
+
+SHORTLIST = 256
+FAMILIAR_IMAGES, FAMILIAR_PATCHES = 24, 2048
+
+
+@dataclass(frozen=True)
+class _Doubt:
+    uncertainty: float
+    look: Floats
+    fit: int
+    """The number of the fit that gave it."""
+
+
+class Loop:
+    """Keeps between rounds only what it can work out again: the scout and the pool's scores."""
+
+    def __init__(self, task: Task, features: Features, projection: Projection, seed: int) -> None:
+        self.task, self.projection = task, projection
+        self.scout: Scout | None = None
+        """None until a label shows an object. Until then, odd-looking images count as doubtful."""
+        self._features, self._seed = features, seed
+        self._patches = Patches(task, self._grid)
+        self._examples: Sequence[Example] = ()
+        self._stamps: frozenset[str] | None = None
+        self._fits = 0
+        self._doubts: dict[str, _Doubt] = {}
+        self._familiar: dict[str, Floats] = {}
+
+    def learn(self, examples: Sequence[Example]) -> bool:
+        """Refit the scout if the labels have changed, and say whether they had."""
+        stamps = frozenset(example.stamp for example in examples)
+        if stamps == self._stamps:
+            return False
+        scout = None
+        if any(example.present for example in examples):
+            table = self._patches.table(examples)
+            scout = Scout.fit(self.task, self._features, self.projection, table, self._seed)
+        if (scout is None) != (self.scout is None):
+            self._doubts.clear()  # novelty and entropy are on different scales
+        self.scout, self._examples, self._stamps = scout, examples, stamps
+        self._fits += 1
+        self._familiar = {}
+        return True
+
+    def score(self, pool: Mapping[int, Frame], more: Callable[[], bool] = lambda: True) -> int:
+        """Rescore the shortlist, then the rest, longest unseen first, while `more()` holds.
+
+        Returns how many images still lack a score from the current scout.
+        """
+        if self.scout is None and len(self._familiar) < min(FAMILIAR_IMAGES, len(pool)):
+            self._familiarise(pool)
+        for id in self._most_doubtful(pool)[:SHORTLIST]:
+            self._doubt(pool[id])
+        fit = {id: d.fit if (d := self._doubts.get(f.key)) else 0 for id, f in pool.items()}
+        stale = sorted((id for id in pool if fit[id] < self._fits), key=fit.__getitem__)
+        for done, id in enumerate(stale):
+            if done >= SHORTLIST and not more():
+                return len(stale) - done
+            self._doubt(pool[id])
+        return 0
+
+    def select(self, pool: Mapping[int, Frame], rule: Rule, history: History) -> list[Pick]:
+        """The next batch. It changes only when the labels, the pool or their scores do."""
+        # Of identical files only one is listed, so that copies cannot crowd the shortlist.
+        first = {pool[id].key: id for id in reversed(self._most_doubtful(pool))}
+        for example in self._examples:
+            first.pop(example.frame.key, None)
+        ids = sorted(first.values(), key=lambda id: (-self._doubt(pool[id]).uncertainty, id))
+        ids = ids[: max(SHORTLIST, 2 * rule.size)]
+        doubts = [self._doubt(pool[id]) for id in ids]
+        labelled = [self._doubt(example.frame) for example in self._examples[-SHORTLIST:]]
+        shortlist = Shortlist(
+            ids,
+            np.array([doubt.uncertainty for doubt in doubts], np.float32),
+            _looks(doubts),
+            _looks(labelled),
+            "uncertain" if self.scout else "varied",
+        )
+        grid = cache(lambda id: self._features.cached(pool[id].key, self.projection))
+
+        def duplicates(a: int, b: int) -> bool:
+            return grid(a) is not None and grid(b) is not None and near_duplicates(grid(a), grid(b))
+
+        rng = np.random.default_rng([self._seed, history.answered])
+        return select_batch(list(pool), shortlist, rule, history, duplicates, rng)
+
+    def _most_doubtful(self, pool: Mapping[int, Frame]) -> list[int]:
+        """By their last known score, enough for a shortlist even where files repeat."""
+        known = [id for id, frame in pool.items() if frame.key in self._doubts]
+        known.sort(key=lambda id: -self._doubts[pool[id].key].uncertainty)
+        keys: set[str] = set()
+        for count, id in enumerate(known):
+            keys.add(pool[id].key)
+            if len(keys) > SHORTLIST:
+                return known[:count]
+        return known
+
+    def _doubt(self, frame: Frame) -> _Doubt:
+        known = self._doubts.get(frame.key)
+        if known is None or known.fit < self._fits:
+            try:
+                known = self._measure(frame.key, self._grid(frame))
+            except ImageError:  # its features were lost, and then the image too
+                known = _Doubt(0.0, np.zeros(DIMENSIONS, np.float32), self._fits)
+            self._doubts[frame.key] = known
+        return known
+
+    def _measure(self, key: str, grid: Floats) -> _Doubt:
+        rows, columns, _ = grid.shape
+        patches = grid.reshape(rows * columns, -1)
+        if self.scout:
+            cells = self.task.doubt(self.scout.probabilities(grid))
+            by_patch = cells.reshape(rows, CELLS, columns, CELLS).mean((1, 3)).ravel()
+        else:
+            others = [familiar for other, familiar in self._familiar.items() if other != key]
+            cells = by_patch = novelty(patches, np.concatenate(others or [patches[:1]]))
+        return _Doubt(pool_doubt(cells), doubted_look(patches, by_patch), self._fits)
+
+    def _familiarise(self, pool: Mapping[int, Frame]) -> None:
+        """Sample what is ordinary: the latest clean labels, made up with images of the pool."""
+        frames = [example.frame for example in reversed(self._examples)]
+        frames += sorted(pool.values(), key=lambda frame: frame.key)
+        keys = list(dict.fromkeys(frame.key for frame in frames))[:FAMILIAR_IMAGES]
+        rng, familiar = np.random.default_rng(self._seed), {}
+        for key in keys:
+            if (grid := self._features.cached(key, self.projection)) is not None:
+                patches = rng.permutation(grid.reshape(-1, DIMENSIONS))
+                familiar[key] = patches[: FAMILIAR_PATCHES // len(keys)]
+        if familiar.keys() != self._familiar.keys():
+            self._familiar = familiar
+            self._fits += 1
+
+    def _grid(self, frame: Frame) -> Floats:
+        return self._features.grid(frame, self.projection)
+
+
+def _looks(doubts: list[_Doubt]) -> Floats:
+    return np.array([doubt.look for doubt in doubts], np.float32).reshape(-1, DIMENSIONS)

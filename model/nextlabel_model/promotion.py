@@ -1,0 +1,73 @@
+"""Whether a candidate may replace the serving version."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Tallies = NDArray[np.int64]
+"""One tally per image, stacked."""
+
+MIN_POSITIVES = 5
+CONFIDENCE = 0.95
+MIN_FIT = 0.05
+
+
+@dataclass(frozen=True)
+class Evidence:
+    validation: Tallies
+    fit: float
+    """The score on a sample of the labels that it trained on."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    promoted: bool
+    validated: bool
+    reason: str
+    score: float | None
+    serving_score: float | None
+    positives: int
+
+
+def judge(
+    candidate: Evidence,
+    serving: Evidence | None,
+    positives: int,
+    score: Callable[[Tallies], float],
+) -> Verdict:
+    """Promote unless shown to be worse: one lucky version must not block its successors."""
+    validated = positives >= MIN_POSITIVES
+    new = score(candidate.validation.sum(0)) if positives else None
+    old = score(serving.validation.sum(0)) if positives and serving else None
+
+    def verdict(promoted: bool, reason: str) -> Verdict:
+        return Verdict(promoted, validated, reason, new, old, positives)
+
+    if not candidate.fit >= MIN_FIT:
+        return verdict(False, f"it scores only {candidate.fit:.2f} on its own training labels")
+    if serving and not validated and candidate.fit < serving.fit / 2:
+        return verdict(
+            False,
+            f"it scores {candidate.fit:.2f} on its training labels, "
+            f"under half of the serving version's {serving.fit:.2f}",
+        )
+    if not validated:
+        return verdict(
+            True,
+            f"it passed the sanity checks; validation has {positives} of the {MIN_POSITIVES} "
+            "images with an object that it needs",
+        )
+    if serving is None:
+        return verdict(True, "no version with these labels was serving")
+    chance = chance_worse(candidate.validation, serving.validation, score)
+    return verdict(chance < CONFIDENCE, f"it is worse in {chance:.0%} of bootstrap samples")
+
+
+def chance_worse(first: Tallies, second: Tallies, score: Callable[[Tallies], float]) -> float:
+    """The share of paired resamples of the images on which `first` scores lower."""
+    count = len(first)
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), size=1000)
+    sums = zip(np.tensordot(draws, first, 1), np.tensordot(draws, second, 1), strict=True)
+    return float(np.mean([score(a) < score(b) for a, b in sums]))

@@ -1,0 +1,140 @@
+"""A generated production line: pressed steel panels on a belt, under changing light.
+
+A few have a split flange, which is the defect. Some have a harmless scratch, and some are blurred.
+"""
+
+import json
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from os import cpu_count
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
+
+from nextlabel_model.datasets.folder import BACKGROUND, Dataset
+from nextlabel_model.frames import Bytes, Floats
+
+HEIGHT, WIDTH = 384, 512
+LEFT, TOP, RIGHT, BOTTOM, FLANGE = 44, 40, 468, 344, 40
+PLAY = 14  # how far a panel may lie from the middle of the belt
+SPLIT_SHARE, SCRATCH_SHARE, BLUR_SHARE = 0.05, 0.15, 0.06
+
+
+@dataclass(frozen=True)
+class Panel:
+    pixels: Bytes
+    """(HEIGHT, WIDTH), grey."""
+    mask: Bytes
+    """1 on exactly the pixels that the split darkened, before any blur."""
+    scratched: bool
+    blurred: bool
+
+
+def draw_panel(seed: int, index: int, split_share: float = SPLIT_SHARE) -> Panel:
+    """Frame `index` of the line `seed`. It does not depend on how many others are drawn."""
+    rng = np.random.default_rng([seed, index])
+    split, scratched, blurred = rng.random(3) < (split_share, SCRATCH_SHARE, BLUR_SHARE)
+    dy, dx = (int(shift) for shift in rng.integers(-PLAY, PLAY + 1, 2))
+    steel, slope_y, slope_x = (np.roll(layer, (dy, dx), (0, 1)) for layer in _pressing())
+
+    # The lamp drifts over hundreds of frames, and flickers from one to the next.
+    drift = np.sin(index / np.array([61, 173, 397]) + np.random.default_rng(seed).uniform(0, 7, 3))
+    angle = 0.9 + 0.8 * drift[0] + rng.normal(0, 0.1)
+    shade = 1 + 1.1 * (slope_y * float(np.sin(angle)) + slope_x * float(np.cos(angle)))
+    brushed = _noise(rng, (HEIGHT, 10), 0.035) + _noise(rng, (6, 8), 0.035)
+    belt = 0.17 + _noise(rng, (96, 128), 0.02)
+    image = steel * (0.62 + brushed) * shade + (1 - steel) * belt
+    if scratched:
+        image += _scratch(rng) * steel * rng.choice([0.22, -0.13])
+    mask = np.zeros((HEIGHT, WIDTH), np.uint8)
+    if split:
+        mask = np.roll(_split(rng), (dy, dx), (0, 1)) * (steel > 0.5)
+        image[mask > 0] *= rng.uniform(0.2, 0.5)
+
+    ramp = np.linspace(-1, 1, WIDTH, dtype=np.float32) * float(0.22 * drift[1])
+    image *= (1 + ramp) * float(1 + 0.2 * drift[2] + rng.normal(0, 0.04))
+    if blurred:
+        sharp = Image.fromarray((image.clip(0, 1) * 255).astype(np.uint8))
+        image = np.asarray(sharp.filter(ImageFilter.BoxBlur((rng.uniform(3, 7), 1)))) / 255
+    image = image + rng.standard_normal(image.shape, np.float32) * 0.008
+    return Panel((image.clip(0, 1) * 255).astype(np.uint8), mask, bool(scratched), bool(blurred))
+
+
+def write_panels(
+    root: Path, count: int, seed: int, split_share: float = SPLIT_SHARE
+) -> Iterator[str]:
+    """Write a dataset folder, yielding each file's name. Every fifth frame is a test frame."""
+    names = [f"{index:06d}.jpg" for index in range(count)]
+    pool = [name for index, name in enumerate(names) if index % 5 != 4]
+    dataset = Dataset(root, [BACKGROUND, "split"], pool, names[4::5])
+    for folder in ("images", "masks"):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+
+    def write(index: int) -> dict[str, bool]:
+        panel = draw_panel(seed, index, split_share)
+        Image.fromarray(panel.pixels).save(dataset.image_path(names[index]), quality=90)
+        Image.fromarray(panel.mask).save(dataset.mask_path(names[index]), compress_level=1)
+        return {
+            "split": bool(panel.mask.any()),
+            "scratched": panel.scratched,
+            "blurred": panel.blurred,
+        }
+
+    record = {}
+    with ThreadPoolExecutor(cpu_count()) as threads:
+        for name, facts in zip(names, threads.map(write, range(count)), strict=True):
+            record[name] = facts
+            yield name
+    (root / "frames.json").write_text(json.dumps(record), encoding="utf-8")
+    dataset.describe(name="panels", source=f"nextlabel synth panels, seed {seed}")
+
+
+@cache
+def _pressing() -> tuple[Floats, Floats, Floats]:
+    """Where the die leaves steel, and the steel's slope down and across."""
+    outline, relief = Image.new("L", (WIDTH, HEIGHT)), Image.new("L", (WIDTH, HEIGHT), 60)
+    cut, press = ImageDraw.Draw(outline), ImageDraw.Draw(relief)
+    cut.rounded_rectangle((LEFT, TOP, RIGHT, BOTTOM), 26, fill=255)
+    press.rounded_rectangle(
+        (LEFT + FLANGE, TOP + FLANGE, RIGHT - FLANGE, BOTTOM - FLANGE), 30, fill=180
+    )
+    for x in (LEFT + 22, RIGHT - 22):
+        for y in (TOP + 22, BOTTOM - 22):
+            cut.circle((x, y), 8, fill=0)
+    cut.rounded_rectangle((318, 160, 388, 224), 14, fill=0)
+    for y in (128, 182, 236):
+        press.rounded_rectangle((124, y, 282, y + 20), 10, fill=235)
+    steel = np.asarray(outline.filter(ImageFilter.GaussianBlur(0.7)), np.float32) / 255
+    height = np.asarray(relief.filter(ImageFilter.GaussianBlur(4)), np.float32) / 36
+    slope_y, slope_x = np.gradient(height)
+    return steel, slope_y, slope_x
+
+
+def _noise(rng: np.random.Generator, cells: tuple[int, int], strength: float) -> Floats:
+    coarse = Image.fromarray(rng.standard_normal(cells, np.float32) * strength)
+    return np.asarray(coarse.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR))
+
+
+def _split(rng: np.random.Generator) -> Bytes:
+    """A jagged tear that opens at the flange's edge and closes towards the bend."""
+    x, y = rng.uniform(LEFT + 50, RIGHT - 50), rng.uniform(TOP + 50, BOTTOM - 50)
+    edges = [((x, TOP), 0.5), ((x, BOTTOM), 1.5), ((LEFT, y), 0.0), ((RIGHT, y), 1.0)]
+    start, inwards = edges[rng.integers(4)]
+    heading = inwards * np.pi + rng.uniform(-0.5, 0.5)
+    turns = heading + rng.normal(0, 0.45, 8)
+    steps = np.stack([np.cos(turns), np.sin(turns)], 1) * rng.uniform(3, 7)
+    spine = start + np.vstack([[0, 0], steps.cumsum(0)])
+    gape = np.linspace(rng.uniform(2, 5), 0.5, 9)[:, None] * [-np.sin(heading), np.cos(heading)]
+    image = Image.new("L", (WIDTH, HEIGHT))
+    ImageDraw.Draw(image).polygon(np.vstack([spine + gape, (spine - gape)[::-1]]).tolist(), fill=1)
+    return np.asarray(image)
+
+
+def _scratch(rng: np.random.Generator) -> Floats:
+    start = rng.uniform((LEFT, TOP), (RIGHT, BOTTOM))
+    image = Image.new("L", (WIDTH, HEIGHT))
+    ImageDraw.Draw(image).line([*start, *(start + rng.normal(0, 55, 2))], fill=255, width=2)
+    return np.asarray(image.filter(ImageFilter.GaussianBlur(0.6)), np.float32) / 255
