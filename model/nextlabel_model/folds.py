@@ -34,7 +34,7 @@ class Folds:
     def choose(self, classes: Iterable[str], grid: Floats) -> int:
         if self._means:
             distance = ((np.array(self._means) - grid.mean((0, 1))) ** 2).sum(1)
-            for index in np.argsort(distance)[:8]:
+            for index in map(int, np.argsort(distance)[:8]):
                 fold, load = self._members[index]
                 if (other := load()) is not None and near_duplicates(grid, other):
                     return fold

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
@@ -62,7 +62,7 @@ def decode_image(data: bytes) -> Bytes:
         raise ImageError(
             f"The image has more than {MAX_PIXELS:,} pixels. Cut it into parts."
         ) from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ImageError(
             f"The file is not an image in a known format ({', '.join(FORMATS)}). Replace it."
         ) from None

@@ -78,10 +78,10 @@ class Loop:
     def select(self, pool: Mapping[int, Frame], rule: Rule, history: History) -> list[Pick]:
         """The next batch. It changes only when the labels, the pool or their scores do."""
         # Of identical files only one is listed, so that copies cannot crowd the shortlist.
-        first = {pool[id].key: id for id in reversed(self._most_doubtful(pool))}
+        distinct = {pool[id].key: id for id in reversed(self._most_doubtful(pool))}
         for example in self._examples:
-            first.pop(example.frame.key, None)
-        ids = sorted(first.values(), key=lambda id: (-self._doubt(pool[id]).uncertainty, id))
+            distinct.pop(example.frame.key, None)
+        ids = sorted(distinct.values(), key=lambda id: (-self._doubt(pool[id]).uncertainty, id))
         ids = ids[: max(SHORTLIST, 2 * rule.size)]
         doubts = [self._doubt(pool[id]) for id in ids]
         labelled = [self._doubt(example.frame) for example in self._examples[-SHORTLIST:]]
@@ -95,7 +95,8 @@ class Loop:
         grid = cache(lambda id: self._features.cached(pool[id].key, self.projection))
 
         def duplicates(a: int, b: int) -> bool:
-            return grid(a) is not None and grid(b) is not None and near_duplicates(grid(a), grid(b))
+            first, second = grid(a), grid(b)
+            return first is not None and second is not None and near_duplicates(first, second)
 
         rng = np.random.default_rng([self._seed, history.answered])
         return select_batch(list(pool), shortlist, rule, history, duplicates, rng)
@@ -128,8 +129,7 @@ class Loop:
             cells = self.task.doubt(self.scout.probabilities(grid))
             by_patch = cells.reshape(rows, CELLS, columns, CELLS).mean((1, 3)).ravel()
         else:
-            others = [familiar for other, familiar in self._familiar.items() if other != key]
-            cells = by_patch = novelty(patches, np.concatenate(others or [patches[:1]]))
+            cells = by_patch = novelty(patches, _others(self._familiar, key))
         return _Doubt(pool_doubt(cells), doubted_look(patches, by_patch), self._fits)
 
     def _familiarise(self, pool: Mapping[int, Frame]) -> None:
@@ -143,7 +143,9 @@ class Loop:
                 patches = rng.permutation(grid.reshape(-1, DIMENSIONS))
                 familiar[key] = patches[: FAMILIAR_PATCHES // len(keys)]
         if familiar.keys() != self._familiar.keys():
-            self._familiar = familiar
+            self._familiar = {
+                key: _ordinary(patches, _others(familiar, key)) for key, patches in familiar.items()
+            }
             self._fits += 1
 
     def _grid(self, frame: Frame) -> Floats:
@@ -152,3 +154,13 @@ class Loop:
 
 def _looks(doubts: list[_Doubt]) -> Floats:
     return np.array([doubt.look for doubt in doubts], np.float32).reshape(-1, DIMENSIONS)
+
+
+def _others(familiar: Mapping[str, Floats], key: str) -> Floats:
+    others = [patches for other, patches in familiar.items() if other != key]
+    return np.concatenate([np.zeros((1, DIMENSIONS), np.float32), *others])
+
+
+def _ordinary(patches: Floats, others: Floats) -> Floats:
+    """Without the oddest few: one defect in the sample would make all of its kind look familiar."""
+    return patches[np.argsort(novelty(patches, others))[: len(patches) - len(patches) // 10]]

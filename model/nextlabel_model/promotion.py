@@ -62,7 +62,10 @@ def judge(
     if serving is None:
         return verdict(True, "no version with these labels was serving")
     chance = chance_worse(candidate.validation, serving.validation, score)
-    return verdict(chance < CONFIDENCE, f"it is worse in {chance:.0%} of bootstrap samples")
+    figures = f"{new:.2f} against {old:.2f}; lower in {chance:.0%} of bootstrap samples"
+    if chance >= CONFIDENCE:
+        return verdict(False, f"validation shows it to be worse ({figures})")
+    return verdict(True, f"validation does not show it to be worse ({figures})")
 
 
 def chance_worse(first: Tallies, second: Tallies, score: Callable[[Tallies], float]) -> float:

@@ -1,7 +1,8 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` and `status` are quick."""
+"""The commands. Each imports what it needs when it runs, to keep `--help` and `status` quick."""
 
 import json
 import signal
+import socket
 from pathlib import Path
 from typing import Annotated
 
@@ -45,6 +46,7 @@ def worker(
     queues: Annotated[
         list[str] | None, typer.Argument(metavar="[QUEUE]...", help="rank, read, train; or all.")
     ] = None,
+    check: Annotated[bool, typer.Option("--check", help="Only test that they run here.")] = False,
 ) -> None:
     """Run a worker for each queue, on the backend's Redis and data directory."""
     from redis import RedisError
@@ -59,10 +61,13 @@ def worker(
     configured_studio(settings)
     board = open_board(settings)
     try:
-        board.redis.ping()
+        running = {w.queue for w in board.workers() if w.host == socket.gethostname()}
     except RedisError:
         raise no_redis() from None
-    if len(queues) == 1:
+    if check:
+        if missing := set(queues) - running:
+            raise NextlabelError(f"No worker on this machine serves: {', '.join(sorted(missing))}.")
+    elif len(queues) == 1:
         from nextlabel.jobs.worker import work
 
         work(board, queues[0])

@@ -57,15 +57,18 @@ def run_demo(
         project = connect(backend.settings, id, backend.url)
         with console.status("Importing the images ..."):
             import_folder(studio.api, id, str(images))
+        data_dir = shlex.quote(str(backend.settings.data_dir))
         command = shlex.join([sys.argv[0], "status", "--project", str(id)])
         console.print(
             f"\nOpen      {studio.url}/projects/{id}/data and press Label All Tasks\n"
             f"Log in    {USER}\nPassword  {studio.password}\n"
-            f"Status    NEXTLABEL_DATA_DIR={shlex.quote(str(backend.settings.data_dir))} {command}\n"
+            f"Status    NEXTLABEL_DATA_DIR={data_dir} {command}\n"
             "Ctrl-C stops the demo. Started again, it goes on where it was.\n"
         )
         control = parse_config(config).control
-        annotator = dataset and SimulatedAnnotator(studio.api, id, control, dataset, tuple(names))
+        annotator = None
+        if dataset:
+            annotator = SimulatedAnnotator(studio.api, id, control, dataset, tuple(names))
         _watch(project, backend.process, annotator)
         raise NextlabelError(f"The backend stopped. See {backend.log}.")
 
@@ -77,7 +80,8 @@ def _watch(project: Project, backend: Child, annotator: SimulatedAnnotator | Non
         tasks, labels = status["tasks"], status["labels"]
         lines = [
             f"{tasks['read']} of {tasks['total']} images read; {labels['verified']} labelled, "
-            f"{labels['with_objects']} with objects; proposals from {status['serving'] or 'nothing yet'}",
+            f"{labels['with_objects']} with objects; "
+            f"proposals from {status['serving'] or 'nothing yet'}",
             *(
                 f"  {v['name']} ({v['learner']}) {'promoted' if v['promoted'] else 'rejected'}: "
                 f"{v['reason']}"

@@ -8,7 +8,6 @@ from nextlabel.models import load_version
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
 from nextlabel.store.versions import Candidate
-from nextlabel_model.folds import VALIDATION
 from nextlabel_model.learners import Learner, describe
 from nextlabel_model.learners.scout import Scout
 from nextlabel_model.trial import Trial
@@ -20,7 +19,8 @@ def offer(
     project: Project,
     trial: Trial,
     learner: Learner,
-    labels: Sequence[Label],
+    trained_on: Sequence[Label],
+    held_out: Sequence[Label] = (),
     parent: str | None = None,
 ) -> None:
     """Promote or reject. A scout refit becomes a version only if it is to serve."""
@@ -30,8 +30,8 @@ def offer(
         learner.weights(),
         project.tuning.seed,
         parent,
-        trained_on=[label for label in labels if is_scout or label.fold != VALIDATION],
-        held_out=[label for label in labels if not is_scout and label.fold == VALIDATION],
+        trained_on,
+        held_out,
     )
     name = None
     while name is None:  # another job may promote while this one measures

@@ -51,7 +51,7 @@ def publish(project: Project, control: Control, batch: Sequence[Pick]) -> None:
     # The order does not wait for proposals: a row carries the newest that there is.
     drawn = [_stored(project, control, pick.id) for pick in picks]
     _append(project, title, list(zip((pick.id for pick in picks), scores, drawn, strict=True)))
-    project.picks.record(zip(picks, scores, (p and p.version for p in drawn), strict=True))
+    project.picks.record(zip(picks, scores, (p.version if p else None for p in drawn), strict=True))
 
 
 def refresh_proposals(project: Project, control: Control, more: Callable[[], bool]) -> bool:
@@ -93,7 +93,8 @@ def propose_wanted(job: Job) -> None:
         time.time() + 8,
     )
     sync_tasks(project)
-    done, rows = [], []
+    done: list[int] = []
+    rows = []
     for task in wanted[:200]:
         job.progress(f"drawing proposals, {len(wanted) - len(done)} to go")
         if proposal := propose(project, control, version, task, project.tasks.url(task)):

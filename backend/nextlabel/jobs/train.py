@@ -12,6 +12,7 @@ from nextlabel.models import features, load_projection
 from nextlabel.project import Project
 from nextlabel.schedule import training_waits_for
 from nextlabel.store.labels import Label
+from nextlabel_model.folds import VALIDATION
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
 from nextlabel_model.loop import Loop
 from nextlabel_model.trial import Trial
@@ -46,9 +47,14 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     model = Finetuned.fit(
         control.task, examples, recipe, cache.device, tuning.seed, weights, progress
     )
+    # Labelling has gone on meanwhile, and the verdict is due on today's validation fold.
+    today = project.labels.verified()
+    examples = project.examples(today, control)
     trial = Trial(examples, lambda: job.progress("validating"))
     trial.calibrate(model)
-    offer(project, trial, model, labels, parent)
+    trained_on = [label for label in labels if label.fold != VALIDATION]
+    held_out = [label for label in today if label.fold == VALIDATION]
+    offer(project, trial, model, trained_on, held_out, parent)
 
     # The validation fold decides which of the two learners pre-annotates.
     if trial.can_validate and (projection := load_projection(project)):
@@ -58,7 +64,7 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
             loop.learn(examples)
             if loop.scout:
                 trial.calibrate(loop.scout)
-                offer(project, trial, loop.scout, labels)
+                offer(project, trial, loop.scout, today)
 
 
 def _warm_start(

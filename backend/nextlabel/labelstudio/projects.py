@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from nextlabel.errors import LabelError, LabelStudioError
@@ -61,8 +61,8 @@ def annotation_stamps(studio: LabelStudio, project: int, since: str | None) -> d
     filters = [_ANNOTATED]
     if since:
         # A request that began earlier may commit later.
-        start = datetime.fromisoformat(since.split()[0]).astimezone(UTC) - timedelta(seconds=30)
-        filters.append(_filter("updated_at", "greater", f"{start:%Y-%m-%dT%H:%M:%S.%fZ}"))
+        start = datetime.fromisoformat(since.split()[0]) - timedelta(seconds=30)
+        filters.append(_filter("updated_at", "greater", start.isoformat()))
     fields = ("updated_at", "total_annotations", "cancelled_annotations")
     tasks = _pages(studio, project, filters, 0, page_size=PAGE, include=",".join(["id", *fields]))
     return {task["id"]: " ".join(str(task[field]) for field in fields) for task in tasks}
@@ -90,7 +90,8 @@ def checked_results(results: Any) -> list[Json]:
 
 
 def _filter(field: str, operator: str, value: object) -> Json:
-    kind = "Datetime" if field.endswith("_at") else "Number"
+    # As a "Datetime", a time would lose its zone and put a warning in Label Studio's log.
+    kind = "String" if isinstance(value, str) else "Number"
     return {"filter": f"filter:tasks:{field}", "operator": operator, "type": kind, "value": value}
 
 

@@ -80,13 +80,11 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
         return {"status": "accepted"}
 
     @app.api_route("/versions", methods=["GET", "POST"])
-    async def versions(request: Request) -> dict[str, list[str]]:
-        # Label Studio sends no body with its GET, so that can only be answered for all projects.
-        def labels() -> list[str]:
-            projects = [Project(settings, key) for key in known_keys(settings).values()]
-            return [p.version_label(p.versions.serving()) for p in projects if p.wiring]
-
-        return {"versions": await to_thread.run_sync(labels)}
+    def versions(body: requests.AboutProject | None = None) -> dict[str, list[str]]:
+        # Label Studio's GET drops the body that names the project, so it gets every project's.
+        every = (Project(settings, key) for key in known_keys(settings).values())
+        projects = [_known(settings, body)] if body else [p for p in every if p.wiring]
+        return {"versions": [p.version_label(p.versions.serving()) for p in projects]}
 
     return app
 

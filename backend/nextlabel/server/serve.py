@@ -63,7 +63,7 @@ def _bind(host: str, port: int) -> socket.socket:
         listener.bind(address)
     except OSError as error:
         raise NextlabelError(
-            f"Cannot listen on {host} port {port} ({error.strerror}). Give another --host or --port."
+            f"Cannot listen on {host} port {port} ({error.strerror}). Change --host or --port."
         ) from None
     return listener
 

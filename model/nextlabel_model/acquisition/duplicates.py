@@ -2,7 +2,8 @@
 
 from nextlabel_model.frames import Floats
 
-TOLERANCE = 0.3
+# Sensor noise or recompression mostly moves a patch by less; a dark 12-pixel dot, by 3 or more.
+TOLERANCE = 1.5
 
 
 def near_duplicates(first: Floats, second: Floats) -> bool:

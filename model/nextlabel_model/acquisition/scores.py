@@ -27,7 +27,7 @@ def doubted_look(patches: Floats, doubt: Floats, depth: int = 4) -> Floats:
     """A unit vector for what the most doubtful of (n, d) patches look like."""
     top = np.argsort(-doubt)[:depth]
     look: Floats = (doubt[top] + np.float32(1e-9)) @ patches[top]
-    return look / np.float32(max(np.linalg.norm(look), 1e-30))
+    return look / np.float32(np.linalg.norm(look) + 1e-30)
 
 
 def novelty(patches: Floats, familiar: Floats) -> Floats:

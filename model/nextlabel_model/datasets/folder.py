@@ -45,7 +45,7 @@ class Dataset:
         for index, listed in enumerate(self.listed_classes):
             table[index] = 0 if listed == BACKGROUND else self.classes.index(listed) + 1
         with Image.open(self.mask_path(name)) as image:
-            return table[np.asarray(image)]
+            return table.take(np.asarray(image))
 
     def describe(self, **facts: object) -> None:
         """Write `dataset.json`."""

@@ -51,7 +51,7 @@ def crop_batches(
         for visit in range(2 * batch):
             aim = classes[rng.integers(len(classes))] if visit % 2 else None
             among = examples if aim is None else by_class[aim]
-            example = among[rng.integers(len(among))]
+            example = among[int(rng.integers(len(among)))]
             if example.stamp not in cache:
                 pixels, truth = example.frame.pixels(), example.truth()
                 cache[example.stamp] = _Decoded(

@@ -29,7 +29,7 @@ class Recipe:
     encoder: str = "resnet18"
     crop: int = 128
     batch: int = 8
-    steps: int = 400
+    steps: int = 300
     minutes: float = 3.0
     learning_rate: float = 1e-3
 

@@ -36,7 +36,7 @@ class Patches:
         quota = max(ROWS // len(examples), MIN_ROWS_PER_IMAGE)
         known, self._rows = self._rows, {}
         for example in examples:
-            inputs, targets = known.pop(example.stamp, None) or self._ranked_rows(example)
+            inputs, targets = known.get(example.stamp) or self._ranked_rows(example)
             self._rows[example.stamp] = (inputs[:quota].clone(), targets[:quota].clone())
         rows = [self._rows[example.stamp] for example in examples]
         return Table(

@@ -18,6 +18,7 @@ from nextlabel_model.learners.patches import CELLS, Table, with_context
 from nextlabel_model.tasks import Task
 
 HIDDEN = 64
+PRIOR, RATE, DROPOUT, DECAY = 8.0, 4e-3, 0.3, 0.1
 PHASES, STEPS, BATCH = 3, 50, 192
 _PARTS = ("hidden", "hidden_bias", "out", "out_bias")
 
@@ -43,6 +44,8 @@ class Scout:
             torch.randn(FOLDS, HIDDEN, outputs, generator=generator) * 0.5 / HIDDEN**0.5,
             torch.zeros(FOLDS, 1, outputs),
         ]
+        # A patch unlike any seen must count as background, not as an even bet.
+        heads[-1][..., : CELLS**2] = PRIOR
         scout = cls(task, features, projection, [part.requires_grad_() for part in heads])
         scout._train(table, generator)
         return scout
@@ -88,12 +91,14 @@ class Scout:
         on_class = table.targets[:, 1:].amax((2, 3)) > 0
         by_class = _shares(_shares(on_class.T.float()).sum(0) * allowed)
         missed = torch.zeros(allowed.shape)
-        optimiser = torch.optim.AdamW(self._heads, weight_decay=0.1, fused=True)
+        optimiser = torch.optim.AdamW(self._heads, weight_decay=DECAY, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimiser, 8e-3, total_steps=PHASES * STEPS, pct_start=0.15
+            optimiser, RATE, total_steps=PHASES * STEPS, pct_start=0.15
         )
         # Dropout, as a bank of masks: drawing one per step costs as much as the step.
-        keep = (torch.rand(4 * BATCH, 2 * DIMENSIONS, generator=generator) > 0.15) / 0.85
+        keep = (torch.rand(4 * BATCH, 2 * DIMENSIONS, generator=generator) > DROPOUT) / (
+            1 - DROPOUT
+        )
         for phase in range(PHASES):
             if phase:
                 missed = _shares(self._errors(table) * allowed)

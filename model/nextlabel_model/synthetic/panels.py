@@ -110,7 +110,7 @@ def _pressing() -> tuple[Floats, Floats, Floats]:
     steel = np.asarray(outline.filter(ImageFilter.GaussianBlur(0.7)), np.float32) / 255
     height = np.asarray(relief.filter(ImageFilter.GaussianBlur(4)), np.float32) / 36
     slope_y, slope_x = np.gradient(height)
-    return steel, slope_y, slope_x
+    return steel.astype(np.float32), np.asarray(slope_y), np.asarray(slope_x)
 
 
 def _noise(rng: np.random.Generator, cells: tuple[int, int], strength: float) -> Floats:
@@ -137,4 +137,4 @@ def _scratch(rng: np.random.Generator) -> Floats:
     start = rng.uniform((LEFT, TOP), (RIGHT, BOTTOM))
     image = Image.new("L", (WIDTH, HEIGHT))
     ImageDraw.Draw(image).line([*start, *(start + rng.normal(0, 55, 2))], fill=255, width=2)
-    return np.asarray(image.filter(ImageFilter.GaussianBlur(0.6)), np.float32) / 255
+    return np.asarray(image.filter(ImageFilter.GaussianBlur(0.6)), np.float32) / np.float32(255)

@@ -62,7 +62,8 @@ class Masks:
             # However small an object is beside a cell, its fullest cell counts as full.
             target[index] = share / share.max()
         target[0] = np.minimum(_shares(truth == 0, size), (1 - target.sum(0)).clip(0))
-        return target / np.maximum(target.sum(0), 1)
+        target /= np.maximum(target.sum(0), 1)
+        return target
 
     def loss(self, logits: "Tensor", target: "Tensor") -> "Tensor":
         """Cross-entropy, plus Dice over the whole batch so that small objects weigh."""
@@ -86,8 +87,8 @@ class Masks:
         level = (probabilities[1:].max(0) * 255).round().astype(np.uint8)
         return np.stack(
             [
-                Image.fromarray(best).resize(size[::-1], Image.Resampling.NEAREST),
-                Image.fromarray(level).resize(size[::-1], Image.Resampling.BILINEAR),
+                np.asarray(Image.fromarray(best).resize(size[::-1], Image.Resampling.NEAREST)),
+                np.asarray(Image.fromarray(level).resize(size[::-1], Image.Resampling.BILINEAR)),
             ]
         )
 

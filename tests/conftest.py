@@ -1,0 +1,84 @@
+"""Real services, started once: Label Studio, and a backend with its own Redis and workers."""
+
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+from stage import PASSWORD, ROOT, Stage, need, personal_token
+
+from nextlabel.demo.services import free_port, local_backend, local_studio
+from nextlabel_model.datasets.folder import Dataset
+from nextlabel_model.synthetic.panels import write_panels
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_settings():
+    for name in list(os.environ):
+        if name.upper().startswith(("NEXTLABEL_", "LABEL_STUDIO_", "BASIC_AUTH_", "REDIS_URL")):
+            del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """A folder with `datasets/` and `label-studio/real/`. It is no part of the project."""
+    if "REAL_DATA" not in os.environ:
+        pytest.skip("REAL_DATA is not set")
+    return ROOT / os.environ["REAL_DATA"]
+
+
+@pytest.fixture(scope="session")
+def panels(tmp_path_factory):
+    root = tmp_path_factory.mktemp("panels")
+    list(write_panels(root, 60, seed=1, split_share=0.3))
+    return Dataset.open(root)
+
+
+@pytest.fixture(scope="session")
+def label_studio_program():
+    program = ROOT / ".venv-label-studio/bin/label-studio"
+    need(program.exists(), "Label Studio (make install)")
+    return program
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    return tmp_path_factory.mktemp("files")
+
+
+@pytest.fixture(scope="session")
+def studio(tmp_path_factory, files, label_studio_program):
+    directory = tmp_path_factory.mktemp("label-studio")
+    with local_studio(label_studio_program, directory, files, free_port()) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def backend(tmp_path_factory, studio):
+    """Driven by webhooks alone, behind a password, with a personal access token."""
+    variables = {
+        "LABEL_STUDIO_API_KEY": personal_token(studio),
+        "BASIC_AUTH_PASS": PASSWORD,
+        "NEXTLABEL_SYNC_SECONDS": "86400",
+        "NEXTLABEL_RETRAIN_LABELS": "1000",
+        "NEXTLABEL_TRAIN_STEPS": "70",
+    }
+    with local_backend(studio, tmp_path_factory.mktemp("nextlabel"), variables) as running:
+        yield running
+
+
+@pytest.fixture
+def new_stage(request, studio, files, panels):
+    """Makes projects on copies of some panels."""
+
+    def make(backend, names=None, **options):
+        folder = files / f"set {len(list(files.iterdir()))}"
+        folder.mkdir()
+        for name in panels.pool[:16] if names is None else names:
+            shutil.copyfile(panels.image_path(name), folder / name)
+        return Stage(studio, backend, panels, folder, **options)
+
+    return make

@@ -1,0 +1,130 @@
+"""A project in the real Label Studio, and ways to act on it and wait for it."""
+
+import os
+import subprocess
+import time
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from nextlabel.demo.annotator import SimulatedAnnotator
+from nextlabel.jobs.board import QUEUES, open_board
+from nextlabel.labelstudio.config import parse_config, write_config
+from nextlabel.labelstudio.folders import folder_project, import_folder
+from nextlabel.labelstudio.projects import list_tasks, project_key
+from nextlabel.processes import NEXTLABEL
+from nextlabel.project import Project
+from nextlabel.status import project_status
+
+ROOT = Path(__file__).parents[1]
+PASSWORD = "a-test-password"
+CONFIG = write_config("brush", ["split"])
+
+
+def need(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is missing")
+
+
+def eventually(condition, seconds=150, explain=lambda: ""):
+    """The limit only ends a test that hangs: it is no claim about speed."""
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"It never came true. {explain()}"
+        time.sleep(0.1)
+    return found
+
+
+def nextlabel(*words, variables=None, command=NEXTLABEL, cwd=None):
+    environment = {**os.environ, "COLUMNS": "300", **(variables or {})}
+    return subprocess.run(
+        [*command, *map(str, words)], env=environment, capture_output=True, text=True, cwd=cwd
+    )
+
+
+@cache
+def personal_token(studio):
+    switches = {"api_tokens_enabled": True, "legacy_api_tokens_enabled": True}
+    studio.api.call("POST", "/api/jwt/settings", json=switches)
+    return studio.api.call("POST", "/api/token/")["token"]
+
+
+class Stage:
+    def __init__(self, studio, backend, dataset, folder, config=CONFIG):
+        self.studio, self.backend, self.dataset, self.folder = studio, backend, dataset, folder
+        self.call = studio.api.call
+        self.id = folder_project(studio.api, f"Line {folder.name}", config, str(folder))
+        self.control = parse_config(config).control
+        self.annotator = SimulatedAnnotator(studio.api, self.id, self.control, dataset, ("split",))
+        self.import_images()
+
+    def import_images(self):
+        import_folder(self.studio.api, self.id, str(self.folder))
+        tasks = list_tasks(self.studio.api, self.id)
+        self.tasks = {self.annotator.file_name(task): task for task in tasks}
+        known = [name for name in sorted(self.tasks) if self.dataset.mask_path(name).exists()]
+        self.split = [self.tasks[name] for name in known if self.dataset.mask(name).any()]
+        self.clean = [self.tasks[name] for name in known if not self.dataset.mask(name).any()]
+
+    @property
+    def facts(self):
+        return self.call("GET", f"/api/projects/{self.id}")
+
+    @property
+    def project(self):
+        if not hasattr(self, "_project"):
+            self._project = Project(self.backend.settings, project_key(self.facts))
+        return self._project
+
+    def run(self, *words, **options):
+        return nextlabel(*words, "--project", self.id, variables=self.backend.environment, **options)
+
+    def connect(self, **options):
+        done = self.run("connect", "--backend-url", self.backend.url, **options)
+        assert done.returncode == 0, done.stderr
+        return self
+
+    def status(self):
+        return project_status(self.project)
+
+    def until(self, condition, seconds=150):
+        def explain():
+            return f"{self.status()}\n{self.backend.log.read_text()[-3000:]}"
+
+        return eventually(lambda: condition(self.status()), seconds, explain)
+
+    def settle(self, verified=None):
+        """Wait until no job runs or waits."""
+        board, calm = open_board(self.backend.settings), []
+
+        def idle(status):
+            busy = status["running"] or any(board.waiting(queue) for queue in QUEUES)
+            ready = status["queue"]["seconds_since_round"] is not None
+            counted = verified in (None, status["labels"]["verified"])
+            calm.append(ready and counted and not busy)
+            return calm[-12:] == [True] * 12
+
+        self.until(idle)
+        return self.status()
+
+    def label(self, *tasks):
+        return [self.annotator.submit(task) for task in tasks]
+
+    def rows(self, task=None):
+        params = {"task": task} if task else {"project": self.id}
+        return self.call("GET", "/api/predictions", params=params)
+
+    def start_training(self):
+        [backend] = self.call("GET", "/api/ml", params={"project": self.id})
+        self.call("POST", f"/api/ml/{backend['id']}/train", json={})
+
+    def finetuned(self):
+        """Manifests, oldest first."""
+        return list(self.project.versions.newest_first("finetuned"))[::-1]
+
+    def train(self):
+        count = len(self.finetuned())
+        self.start_training()
+        self.until(lambda _: len(self.finetuned()) > count, 300)
+        return self.finetuned()[-1]
