@@ -5,11 +5,11 @@ import shutil
 
 import pytest
 from hypothesis import settings
-from stage import PASSWORD, ROOT, Stage, need, personal_token
 
 from nextlabel.demo.services import free_port, local_backend, local_studio
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.synthetic.panels import write_panels
+from stage import PASSWORD, ROOT, Stage, need, personal_token
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

@@ -78,7 +78,9 @@ class Stage:
         return self._project
 
     def run(self, *words, **options):
-        return nextlabel(*words, "--project", self.id, variables=self.backend.environment, **options)
+        return nextlabel(
+            *words, "--project", self.id, variables=self.backend.environment, **options
+        )
 
     def connect(self, **options):
         done = self.run("connect", "--backend-url", self.backend.url, **options)

@@ -127,9 +127,9 @@ def _wire(project: Project, backend: Json) -> None:
     # Noted before the changes, so that they can be undone, and marked done after them.
     wiring = {"backend": None, "title": backend["title"], "url": backend["url"]}
     project.db.set_note("wiring", wiring | {"replaced": replaced})
-    _wire_webhook(project, backend)
     project.studio.call("PATCH", f"/api/projects/{project.id}", json=wanted)
     _note_surroundings(project, backend, _backends(project))
+    _wire_webhook(project, backend)
     project.db.set_note("wiring", wiring | {"replaced": replaced, "backend": backend["id"]})
 
 
@@ -150,7 +150,14 @@ def _wire_webhook(project: Project, backend: Json) -> None:
     }
     if hook is None:
         wanted |= {"project": project.id, "url": _webhook_url(backend["url"]), "actions": EVENTS}
-        project.studio.call("POST", "/api/webhooks/", json=wanted)
+        try:
+            project.studio.call("POST", "/api/webhooks/", json=wanted)
+        except LabelStudioError as error:
+            raise NextlabelError(
+                f"{error} Without a webhook, the queue follows labels only at each periodic sync. "
+                "A webhook's host must be localhost, an IP address or a name with a dot, and a "
+                "private one needs SSRF_PROTECTION_ENABLED=false in Label Studio."
+            ) from None
     elif wanted != {name: hook[name] for name in wanted} or set(hook["actions"]) != set(EVENTS):
         path = f"/api/webhooks/{hook['id']}/"
         project.studio.call("PATCH", path, json=wanted | {"actions": EVENTS})

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFilter
 from playwright.sync_api import expect, sync_playwright
-from stage import PASSWORD, eventually, need
 
 from nextlabel.demo.services import USER
+from stage import PASSWORD, eventually, need
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -37,7 +37,7 @@ def page(studio):
 
 def red_pixels(page, size):
     """Where the picture on screen is red. The panels are grey, and the label is red."""
-    box = page.locator(".lsf-main-view canvas").first.bounding_box()
+    box = page.locator(".konvajs-content canvas").first.bounding_box()
     shot = Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB").resize(size[::-1])
     red, green, _ = np.asarray(shot, int).transpose(2, 0, 1)
     return red - green > 25
@@ -51,7 +51,9 @@ def assert_mask_is_drawn(page, stage, task):
         red = red_pixels(page, truth.shape)
         return (red & near).sum() >= 15 and (red & near).sum() > 0.5 * red.sum()
 
-    eventually(drawn, 30, lambda: page.screenshot(path=stage.folder / "screen.png") and stage.folder)
+    eventually(
+        drawn, 30, lambda: page.screenshot(path=stage.folder / "screen.png") and stage.folder
+    )
 
 
 def opens_next(page):
@@ -69,7 +71,7 @@ def test_an_annotator_works_the_queue_across_a_rerank_and_a_promotion(
 
     page.goto(f"/projects/{stage.id}/data")
     with opens_next(page) as opened:
-        page.get_by_role("button", name="Label All Tasks").click()
+        page.get_by_text("Label All Tasks").click()
     task = opened.value.json()
     assert task["id"] == before["queue"]["next"][0]["task"]
     assert task["id"] in [split["id"] for split in stage.split]
@@ -86,7 +88,7 @@ def test_an_annotator_works_the_queue_across_a_rerank_and_a_promotion(
     first = next(pick["task"] for pick in after["queue"]["next"] if pick["task"] != task["id"])
     # With the lock held, the round that this submit starts cannot overtake the next task.
     with stage.project.lock("rank"), opens_next(page) as opened:
-        page.get_by_role("button", name="submit", exact=True).click()
+        page.get_by_role("button", name="Submit current annotation").click()
     following = opened.value.json()
     assert following["id"] == first
     assert following["predictions"][0]["model_version"].endswith(after["serving"])
@@ -119,7 +121,7 @@ def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, 
             assert_mask_is_drawn(page, stage, task)
 
     with page.expect_response(re.compile(f"/api/tasks/{ranked['id']}/annotations")) as saved:
-        page.get_by_role("button", name="submit", exact=True).click()
+        page.get_by_role("button", name="Submit current annotation").click()
     assert saved.value.status == 201
     assert saved.value.json()["result"][0]["value"]["brushlabels"] == ["split"]
 
@@ -127,13 +129,19 @@ def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, 
 def test_an_admin_connects_under_settings_and_is_told_what_is_wrong(page, backend, new_stage):
     stage = new_stage(backend)
     page.goto(f"/projects/{stage.id}/settings/ml")
-    page.get_by_role("button", name=re.compile("(add|connect).*model", re.I)).first.click()
-    page.fill("input[name=title]", "Our model")
-    page.fill("input[name=url]", backend.url)
+
+    def fill_in():
+        page.get_by_role("button", name=re.compile("(add|connect).*model", re.I)).first.click()
+        page.fill("input[name=title]", "Our model")
+        page.fill("input[name=url]", backend.url)
+
+    fill_in()
     save = page.get_by_role("button", name=re.compile("save", re.I)).last
     save.click()
     expect(page.get_by_text("nextlabel needs a login").first).to_be_visible()
 
+    page.reload()
+    fill_in()
     page.get_by_text("No Authentication").first.click()
     page.get_by_text("Basic Authentication", exact=True).last.click()
     page.fill("input[name=basic_auth_user]", "nextlabel")

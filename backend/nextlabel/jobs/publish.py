@@ -28,7 +28,7 @@ def check_order_settings(project: Project, facts: Json) -> None:
 def publish(project: Project, control: Control, batch: Sequence[Pick]) -> None:
     """Put the batch at the front of the queue, with as few new rows as will do."""
     title = _title(project)
-    for task in project.picks.skipped_but_ranked():
+    for task in project.picks.wrongly_ranked():
         ranks.withdraw_rows(project.studio, task, title)
         project.picks.unrank([task])
     queue = [(pick.task, pick.reason) for pick in project.picks.queue()]

@@ -47,8 +47,8 @@ def download_image(studio: LabelStudio, url: str) -> bytes:
 def studio_path(studio_url: str, url: str) -> str | None:
     """The path under Label Studio's address that serves `url`, or None if another host does."""
     parts = urlsplit(url)
-    path = "/" + parts.path.lstrip("/").removeprefix(urlsplit(studio_url).path.lstrip("/"))
-    path = "/" + path.lstrip("/")
+    path = "/" + parts.path.lstrip("/")
+    path = _below(urlsplit(studio_url).path, path) or path
     # Label Studio writes its own files under its public name, which may not be the one we use.
     own = parts.scheme in ("http", "https") and path.startswith(_OWN_FILES)
     if own or not (parts.scheme or parts.netloc):

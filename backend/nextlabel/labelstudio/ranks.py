@@ -59,4 +59,5 @@ def row_ids(studio: LabelStudio, task: int, version: str) -> list[int]:
 def withdraw_rows(studio: LabelStudio, task: int, version: str) -> None:
     """Any ranked task comes before any other, so only another version name demotes one."""
     for id in row_ids(studio, task, version):
-        studio.call("PATCH", f"/api/predictions/{id}", json={"model_version": f"{version} skipped"})
+        body = {"model_version": f"{version} withdrawn"}
+        studio.call("PATCH", f"/api/predictions/{id}", json=body)

@@ -34,6 +34,7 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.add_middleware(Guard, user=settings.basic_auth_user, password=settings.password())
     app.add_exception_handler(RequestValidationError, _malformed)
+    app.add_exception_handler(400, _malformed)  # what FastAPI raises for bytes that are no JSON
     app.add_exception_handler(NextlabelError, _refused)
     app.add_exception_handler(TrainingError, _refused)
     # Predictions get threads of their own, so that a crowd of them cannot hold up /setup.
@@ -125,9 +126,10 @@ def _refused(request: Request, error: Exception) -> Response:
 
 
 def _malformed(request: Request, error: Exception) -> Response:
-    assert isinstance(error, RequestValidationError)
     # FastAPI's own reply would quote the body, and Label Studio's bodies hold tokens.
-    faults = [f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:3]]
+    faults = ["it is not JSON"]
+    if isinstance(error, RequestValidationError):
+        faults = [f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:3]]
     return refusal(
         422, f"The request is malformed ({'; '.join(faults)}). Send JSON as Label Studio does."
     )

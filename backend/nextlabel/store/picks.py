@@ -41,10 +41,12 @@ class Picks:
         )
         return list(map(Queued._make, rows))
 
-    def skipped_but_ranked(self) -> list[int]:
+    def wrongly_ranked(self) -> list[int]:
+        """Skipped since they were picked, or their image has gone."""
         rows = self.db.rows(
-            "SELECT task FROM picks JOIN labels USING (task) "
-            "WHERE state = 'skipped' AND score IS NOT NULL"
+            "SELECT task FROM picks JOIN tasks ON id = task LEFT JOIN labels USING (task) "
+            "WHERE score IS NOT NULL "
+            "AND (state = 'skipped' OR state IS NULL AND tasks.problem IS NOT NULL)"
         )
         return [task for (task,) in rows]
 

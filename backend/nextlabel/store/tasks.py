@@ -62,8 +62,8 @@ class Tasks:
 
     def unranked(self, count: int) -> list[int]:
         rows = self.db.rows(
-            f"SELECT id FROM tasks WHERE problem IS NULL AND {_OPEN} AND id NOT IN "
-            "(SELECT task FROM picks WHERE score IS NOT NULL) ORDER BY shuffle DESC LIMIT ?",
+            f"SELECT id FROM tasks WHERE image IS NOT NULL AND problem IS NULL AND {_OPEN} AND id "
+            "NOT IN (SELECT task FROM picks WHERE score IS NOT NULL) ORDER BY shuffle LIMIT ?",
             max(count, 0),
         )
         return [id for (id,) in rows]

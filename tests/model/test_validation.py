@@ -1,0 +1,75 @@
+"""Folds, and the rule for promotion."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextlabel_model.folds import VALIDATION, Folds
+from nextlabel_model.promotion import Evidence, judge
+from nextlabel_model.tasks.masks import Masks
+
+
+def give(folds, classes, grid):
+    fold = folds.choose(classes, grid)
+    folds.add(fold, classes, grid.mean((0, 1)), lambda: grid)
+    return fold
+
+
+def grid(seed):
+    return np.random.default_rng(seed).standard_normal((4, 4, 32), np.float32)
+
+
+@given(st.lists(st.sampled_from(["", "a", "b"]), max_size=60))
+def test_each_class_is_spread_evenly_and_validation_comes_last(names):
+    folds = Folds()
+    given = [(name, give(folds, list(name), grid(i))) for i, name in enumerate(names)]
+    for name in set(names):
+        own = [fold for other, fold in given if other == name]
+        counts = [own.count(fold) for fold in range(5)]
+        assert max(counts) - min(counts) <= 1
+        assert VALIDATION not in own[:4]
+
+
+def test_the_rarest_class_decides():
+    folds = Folds()
+    for seed in range(23):
+        give(folds, ["common"], grid(seed))
+    rare = Counter(give(folds, ["common", "rare"], grid(100 + seed)) for seed in range(5))
+    assert len(rare) == 5
+
+
+def test_near_duplicates_share_a_fold_but_one_odd_patch_is_no_copy():
+    folds, odd = Folds(), grid(0)
+    odd[2, 2] += 2
+    first = give(folds, [], grid(0))
+    assert give(folds, [], grid(0) + 0.1) == first
+    assert give(folds, [], odd) != first
+
+
+def evidence(ious, fit=0.6):
+    return Evidence(np.array([[[round(100 * iou), 100, 100]] for iou in ious], np.int64), fit)
+
+
+NOISY = [0.2, 0.8, 0.4, 0.6, 0.5, 0.7]
+
+
+@pytest.mark.parametrize(
+    ("candidate", "serving", "promoted", "validated"),
+    [
+        (evidence(NOISY), None, True, True),
+        (evidence(NOISY), evidence(NOISY), True, True),
+        (evidence(NOISY), evidence([0.3, 0.7, 0.6, 0.5, 0.6, 0.7]), True, True),  # a lucky one
+        (evidence(NOISY), evidence(np.add(NOISY, 0.05)), False, True),
+        (evidence([0.1] * 4), evidence([0.5] * 4), True, False),
+        (evidence([0.1] * 4, fit=0.2), evidence([0.5] * 4), False, False),
+        (evidence([], fit=0.0), None, False, False),
+        (evidence([], fit=float("nan")), None, False, False),
+        (evidence([]), evidence([]), True, False),
+    ],
+)
+def test_a_candidate_serves_unless_it_is_shown_to_be_worse(candidate, serving, promoted, validated):
+    verdict = judge(candidate, serving, len(candidate.validation), Masks(("a",)).score)
+    assert (verdict.promoted, verdict.validated) == (promoted, validated), verdict.reason

@@ -1,0 +1,106 @@
+import pytest
+
+from nextlabel.demo.services import free_port
+from nextlabel.errors import LabelStudioError
+from stage import PASSWORD
+
+SETTINGS = ("sampling", "model_version", "show_collab_predictions")
+LOGIN = {"auth_method": "BASIC_AUTH", "basic_auth_user": "nextlabel", "basic_auth_pass": PASSWORD}
+TEXT_ONLY = (
+    '<View><Text name="t" value="$image"/>'
+    '<Choices name="c" toName="t"><Choice value="a"/></Choices></View>'
+)
+
+
+def wiring(stage):
+    hooks = stage.call("GET", "/api/webhooks/", params={"project": stage.id})
+    backends = stage.call("GET", "/api/ml", params={"project": stage.id})
+    return {
+        "settings": {name: stage.facts[name] for name in SETTINGS},
+        "backends": [(b["url"], b["title"], b["state"]) for b in backends],
+        "hooks": [
+            (h["url"], h["headers"]["Authorization"], sorted(h["actions"]), h["send_payload"])
+            for h in hooks
+        ],
+    }
+
+
+def add_backend(stage):
+    body = {"project": stage.id, "url": stage.backend.url, "title": "nextlabel", **LOGIN}
+    return stage.call("POST", "/api/ml", json=body)
+
+
+def test_the_command_and_the_settings_page_end_alike_and_both_are_undone(
+    backend, new_stage, panels
+):
+    by_command, by_page = (new_stage(backend, panels.pool[:4]) for _ in range(2))
+    for stage in (by_command, by_page):
+        stage.call("PATCH", f"/api/projects/{stage.id}", json={"show_collab_predictions": False})
+    before = wiring(by_command)
+    by_command.connect().connect().settle()
+    added = add_backend(by_page)
+    by_page.settle()
+    assert wiring(by_command) == wiring(by_page) != before
+    assert len(wiring(by_page)["hooks"]) == 1
+    versions = by_page.call("GET", f"/api/ml/{added['id']}/versions")["versions"]
+    assert added["model_version"] in versions
+
+    assert by_command.run("disconnect").returncode == 0
+    assert by_page.run("disconnect").returncode == 0
+    assert wiring(by_command) == wiring(by_page) == before
+    assert "not connected" in by_page.run("disconnect").stderr
+
+
+def test_a_setting_that_an_admin_changes_is_reported_and_not_undone(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool[:4]).connect()
+    stage.settle()
+    stage.call("PATCH", f"/api/projects/{stage.id}", json={"sampling": "Uniform sampling"})
+    assert "sampling changed" in stage.until(lambda status: status["alerts"])[0]
+    assert stage.facts["sampling"] == "Uniform sampling"
+    stage.connect().until(lambda status: not status["alerts"])
+
+
+def test_deleted_predictions_come_back_and_other_models_are_left_alone(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool[:6]).connect()
+    stage.settle()
+    params = {"id": "delete_tasks_predictions", "project": stage.id}
+    stage.call(
+        "POST",
+        "/api/dm/actions",
+        params=params,
+        json={"selectedItems": {"all": True, "excluded": []}},
+    )
+    theirs = {"task": stage.clean[0]["id"], "model_version": "theirs", "result": [], "score": 0}
+    theirs = stage.call("POST", "/api/predictions", json=theirs)
+    stage.label(stage.clean[1])
+    stage.settle(verified=1)
+    assert len({row["task"] for row in stage.rows() if row["model_version"] == "nextlabel"}) == 5
+    assert theirs["updated_at"] in [row["updated_at"] for row in stage.rows(theirs["task"])]
+
+
+def test_listing_tasks_does_not_make_label_studio_retrieve_predictions(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool[:8])
+    stage.label(*stage.split[:1], *stage.clean[:2])
+    automatic = {"evaluate_predictions_automatically": True}
+    stage.call("PATCH", f"/api/projects/{stage.id}", json=automatic)
+    stage.connect().settle(verified=3)
+    stage.label(stage.clean[2])
+    stage.settle(verified=4)
+    assert {row["model_version"] for row in stage.rows()} == {"nextlabel"}
+
+
+def test_a_config_with_no_image_is_named_on_both_ways_in(backend, new_stage):
+    stage = new_stage(backend, [])
+    stage.call("PATCH", f"/api/projects/{stage.id}", json={"label_config": TEXT_ONLY})
+    assert "has no Image tag" in stage.run("connect", "--backend-url", backend.url).stderr
+    with pytest.raises(LabelStudioError, match=r"has no Image tag.*&lt;Image name="):
+        add_backend(stage)
+    assert wiring(stage)["backends"] == []
+
+
+def test_a_backend_that_is_down_and_a_project_that_is_not_there_are_named(backend, new_stage):
+    stage = new_stage(backend, [])
+    down = stage.run("connect", "--backend-url", f"http://127.0.0.1:{free_port()}")
+    assert "Check that `nextlabel serve` runs" in down.stderr
+    stage.id = 9999
+    assert "has no project 9999" in stage.run("connect").stderr

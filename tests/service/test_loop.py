@@ -1,0 +1,174 @@
+"""The loop, through a real Label Studio, with only webhooks to drive it."""
+
+import shutil
+
+import httpx
+
+from nextlabel.jobs.board import open_board
+from nextlabel.labelstudio.client import LabelStudio
+from nextlabel.labelstudio.config import write_config
+from stage import PASSWORD, personal_token
+
+
+def tasks_of(listed):
+    return {label["task"] for label in listed}
+
+
+def test_from_no_labels_to_ranked_proposals_and_to_the_last_task(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool[:30]).connect()
+    status = stage.settle()
+    assert [pick["reason"] for pick in status["queue"]["next"]] == ["varied"] * 9 + ["random"]
+    assert status["waiting"]["proposals"] == "a label with an object drawn on it"
+
+    for count in range(1, 7):
+        task = stage.annotator.next_task()
+        assert task["id"] == status["queue"]["next"][0]["task"]
+        assert bool(task["predictions"]) == bool(status["serving"])
+        stage.label(task)
+        status = stage.settle(verified=count)
+    assert status["labels"]["with_objects"] >= 4
+    assert status["queue"]["next"][0]["reason"] == "uncertain"
+    assert status["alerts"] == []
+    assert f"{status['serving']} scout" in stage.run("status").stdout
+
+    served = 6
+    while task := stage.annotator.next_task():
+        stage.label(task)
+        served += 1
+    assert served == 30
+    assert stage.settle(verified=30)["waiting"]["queue"] == "unlabelled tasks"
+
+
+def test_earlier_edited_deleted_empty_and_skipped_answers_are_followed(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool[:30])
+    edited, deleted, *kept = stage.label(*stage.split[:4], *stage.clean[:2])
+    status = stage.connect().settle(verified=6)
+    assert status["labels"]["with_objects"] == 4
+    folds = {label.task: label.fold for label in stage.project.labels.verified()}
+
+    skipped = stage.annotator.next_task()
+    skip = {"result": stage.annotator.answer(skipped), "was_cancelled": True}
+    stage.call("POST", f"/api/tasks/{skipped['id']}/annotations", json=skip)
+    stage.call("PATCH", f"/api/annotations/{edited['id']}", json={"result": []})
+    stage.call("DELETE", f"/api/annotations/{deleted['id']}")
+    status = stage.settle(verified=5)
+    assert status["labels"] == {"verified": 5, "with_objects": 2, "skipped": 1, "unusable": 0}
+    manifest = stage.project.versions.manifest(status["serving"])
+    assert {label["annotation"] for label in manifest["trained_on"]} == {
+        annotation["id"] for annotation in [edited, *kept]
+    }
+    assert all(folds[label["task"]] == label["fold"] for label in manifest["trained_on"])
+    queue = [pick.task for pick in stage.project.picks.queue()]
+    assert deleted["task"] in queue
+    assert skipped["id"] not in queue
+    assert "nextlabel" not in {row["model_version"] for row in stage.rows(skipped["id"])}
+
+
+def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool)
+    stage.label(*stage.split[:5], *stage.clean[:5])
+    stage.connect().settle(verified=10)
+    stage.start_training()
+    stage.until(lambda status: "training on 10 labels" in status["running"].get("train", ""))
+
+    # Rounds and Label Studio's calls go on meanwhile, within Label Studio's own timeouts.
+    held = stage.annotator.next_task()
+    late = stage.label(next(task for task in stage.clean[5:] if task["id"] != held["id"]))
+    stage.until(lambda status: status["labels"]["verified"] == 11 and "train" in status["running"])
+    while not stage.finetuned():
+        assert stage.annotator.next_task()["predictions"]
+    [first] = stage.finetuned()
+    assert first["verdict"]["promoted"], first["verdict"]
+    assert {label["fold"] for label in first["trained_on"]} == {1, 2, 3, 4}
+    assert {label["fold"] for label in first["held_out"]} == {0}
+    assert stage.annotator.next_task()["predictions"][0]["model_version"].endswith(first["name"])
+    stage.label(held)
+
+    second = stage.train()
+    assert second["parent"] == first["name"]
+    assert tasks_of(second["trained_on"]) > tasks_of(first["trained_on"]) | tasks_of(late)
+    stage.call("DELETE", f"/api/annotations/{late[0]['id']}")
+    assert stage.train()["parent"] == first["name"]
+
+    secrets = [PASSWORD, stage.studio.token, personal_token(stage.studio)]
+    for path in [backend.log, *stage.project.directory.rglob("*.json"), stage.project.db._path]:
+        assert not [secret for secret in secrets if secret.encode() in path.read_bytes()]
+
+
+def test_a_burst_of_events_is_one_job(backend, new_stage):
+    stage = new_stage(backend).connect()
+    stage.settle()
+    board, event = open_board(backend.settings), {"action": "ANNOTATION_CREATED"}
+    with stage.project.lock("rank"), httpx.Client(auth=("nextlabel", PASSWORD)) as http:
+        for _ in range(60):
+            reply = http.post(f"{backend.url}/webhook", json=event | {"project": {"id": stage.id}})
+            assert reply.status_code == 200
+            assert board.waiting("rank") <= 1
+    rows = stage.rows()
+    assert stage.settle()["labels"]["verified"] == 0  # the events were forged
+    assert stage.rows() == rows
+
+
+def test_bad_tasks_are_named_and_stop_nothing(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool[:20])
+    missing, corrupt, labelled = stage.clean[:3]
+    (stage.folder / stage.annotator.file_name(missing)).unlink()
+    (stage.folder / stage.annotator.file_name(corrupt)).write_bytes(b"\xff\xd8\xff\xe0 cut")
+    result = stage.annotator.answer(stage.split[0])
+    result[0]["value"]["rle"] = result[0]["value"]["rle"][:20]
+    stage.call("POST", f"/api/tasks/{labelled['id']}/annotations", json={"result": result})
+    stage.label(*stage.split[:2])
+    status = stage.connect().settle(verified=2)
+    assert status["tasks"] == {"total": 20, "read": 18, "unreadable": 2}
+    assert status["serving"] and status["labels"]["unusable"] == 1
+    alerts = "\n".join(status["alerts"])
+    assert f"Task {missing['id']}: The image's address answers 404" in alerts
+    assert f"Task {corrupt['id']}: The " in alerts
+    assert f"Task {labelled['id']}: A brush region cannot be decoded" in alerts
+    assert stage.call("GET", f"/api/tasks/{corrupt['id']}")["predictions"] == []
+
+    gone = status["queue"]["next"][0]["task"]
+    stage.call("DELETE", f"/api/tasks/{gone}")
+    stage.label(stage.clean[3])
+    status = stage.settle(verified=3)
+    assert status["tasks"]["total"] == 19
+    assert stage.annotator.next_task()["id"] == status["queue"]["next"][0]["task"] != gone
+
+
+def test_projects_run_side_by_side_and_follow_new_tasks_and_labels(backend, new_stage, panels):
+    empty, other = new_stage(backend, []).connect(), new_stage(backend).connect()
+    other.label(*other.split[:2])
+    for names in (panels.pool[:1], panels.pool[1:14]):
+        for name in names:
+            shutil.copyfile(panels.image_path(name), empty.folder / name)
+        empty.import_images()
+        empty.until(lambda status: status["queue"]["ranked"] == len(empty.tasks))
+    assert empty.settle()["serving"] is None
+    before = other.settle(verified=2)["serving"]
+
+    config = write_config("brush", ["dent", "split"])
+    other.call("PATCH", f"/api/projects/{other.id}", json={"label_config": config})
+    other.until(lambda status: status["serving"] != before)
+    manifest = other.project.versions.manifest(other.settle()["serving"])
+    assert manifest["classes"] == ["dent", "split"]
+    drawn = [entry for row in other.rows() for entry in row["result"]]
+    assert {entry["value"]["brushlabels"][0] for entry in drawn} == {"split"}
+
+
+def test_a_pool_of_copies_does_not_run_dry_for_a_second_annotator(backend, new_stage, panels):
+    stage = new_stage(backend, [])
+    for copy in range(4):
+        shutil.copyfile(panels.image_path(panels.pool[0]), stage.folder / f"copy {copy}.jpg")
+    stage.import_images()
+    reasons = [pick["reason"] for pick in stage.connect().settle()["queue"]["next"]]
+    assert reasons == ["varied", "spare", "spare", "spare"]
+
+    link = stage.call("GET", "/api/invite")["invite_url"]
+    with httpx.Client(base_url=stage.studio.url, follow_redirects=True) as http:
+        http.get(link)
+        form = {"email": "second@example.com", "password": PASSWORD}
+        http.post(link, data=form | {"csrfmiddlewaretoken": http.cookies["csrftoken"]})
+        second = LabelStudio(stage.studio.url, http.get("/api/current-user/token").json()["token"])
+    held = stage.annotator.next_task()
+    params = {"id": "next_task", "project": stage.id}
+    assert second.call("POST", "/api/dm/actions", params=params, json={})["id"] != held["id"]

@@ -1,0 +1,92 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextlabel.errors import NextlabelError
+from nextlabel.jobs.publish import _stale_head
+from nextlabel.project import Project, known_project
+from nextlabel.schedule import changed_labels
+from nextlabel.settings import Settings
+from nextlabel.store.labels import Label
+from nextlabel.store.versions import Candidate
+from nextlabel_model.promotion import Verdict
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(Settings(data_dir=tmp_path), "3.1000")
+
+
+def labels(*digests):
+    return [Label(int(d[0]), 1, "image", 4, 4, d, ["a"], 1) for d in digests]
+
+
+def add(project, digests=(), promoted=True, against=...):
+    description = {"learner": "finetuned", "classes": ["a"]}
+    candidate = Candidate(description, {"w": np.ones(2)}, 0, None, labels(*digests), [])
+    against = project.versions.serving() if against is ... else against
+    return project.versions.add(candidate, Verdict(promoted, True, "", 0.5, 0.5, 5), against)
+
+
+def test_a_rejected_version_is_kept_and_does_not_serve(project):
+    assert [add(project), add(project, promoted=False)] == ["v1", "v2"]
+    assert project.versions.serving() == "v1"
+    assert project.versions.weights("v2")["w"].tolist() == [1, 1]
+
+
+def test_of_many_promotions_against_one_version_one_wins(project):
+    add(project)
+    with ThreadPoolExecutor(8) as threads:
+        names = list(threads.map(lambda _: add(project, against="v1"), range(8)))
+    assert [name for name in names if name] == ["v2"]
+    assert not list(project.versions.directory.glob(".draft*"))
+
+
+@pytest.mark.parametrize(
+    ("now", "start"),
+    [
+        (["1", "2", "3", "4"], "v2"),
+        (["1", "2 redrawn", "3"], "v1"),
+        (["1", "3"], "v1"),
+        (["3"], "v3"),
+        (["2"], None),
+    ],
+)
+def test_training_never_starts_from_weights_that_saw_a_withdrawn_label(project, now, start):
+    add(project, ["1"])
+    add(project, ["1", "2"])
+    add(project, ["3"], promoted=False)
+    starts = [manifest["name"] for manifest in project.versions.warm_start(labels(*now), ["a"])]
+    assert next(iter(starts), None) == start
+    assert not list(project.versions.warm_start(labels(*now), ["a", "b"]))
+
+
+def test_added_edited_and_deleted_labels_all_count_as_changes():
+    assert changed_labels({1: "1", 2: "2", 3: "3"}, labels("1", "2 redrawn", "4")) == 3
+
+
+def test_a_fresh_label_studios_project_does_not_inherit_an_old_ones_versions(project):
+    add(project)
+    fresh = Project(project.settings, "3.2000")
+    assert known_project(project.settings, 3).versions.serving() is None
+    assert fresh.version_label("v1") != project.version_label("v1")
+
+
+def test_a_newer_format_is_refused(project):
+    project.db.rows("PRAGMA user_version = 99")
+    with pytest.raises(NextlabelError, match=r"format 99.*Upgrade"):
+        Project(project.settings, project.key)
+
+
+orders = st.lists(st.tuples(st.integers(0, 9), st.just("uncertain")), unique=True)
+
+
+@given(orders, orders)
+def test_appending_the_stale_head_puts_the_batch_in_front(batch, queue):
+    head = batch[: _stale_head(batch, queue)]
+    after = head + [pick for pick in queue if pick not in head]
+    assert after[: len(batch)] == batch
+    assert _stale_head(batch, after) == 0
