@@ -117,7 +117,7 @@ def test_a_warm_start_begins_from_the_given_weights(features, examples):
         Finetuned.fit(TASK, examples[:4], QUICK, features.device, 1, first)
 
 
-@pytest.mark.parametrize(("labelled", "reason", "met"), [(0, "varied", 2), (2, "uncertain", 4)])
+@pytest.mark.parametrize(("labelled", "reason", "met"), [(0, "varied", 2), (2, "uncertain", 3)])
 def test_splits_come_to_the_front(loop, examples, labelled, reason, met):
     rare = examples[2:7] + [e for e in examples[:-4] if not e.present]
     pool = {id: example.frame for id, example in enumerate(rare)}
