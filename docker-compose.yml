@@ -39,6 +39,8 @@ services:
       # Or Label Studio refuses the backend's private address.
       ML_BLOCK_LOCAL_IP: "false"
       SSRF_PROTECTION_ENABLED: "false"
+      # An import of predictions then recounts only the tasks sent, so it holds up no annotator.
+      fflag_fix_back_4620_memory_efficient_predictions_import_08012025_short: "true"
       # No calls to outside services.
       COLLECT_ANALYTICS: "false"
       LATEST_VERSION_CHECK: "false"

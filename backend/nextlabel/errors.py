@@ -21,3 +21,7 @@ class LabelStudioError(NextlabelError):
 
 class LabelStudioSlow(LabelStudioError):
     """Label Studio took the request and did not answer in time."""
+
+
+class ProjectGone(NextlabelError):
+    """Label Studio has no such project, or has another under its number."""

@@ -9,7 +9,7 @@ from functools import partial
 
 from filelock import FileLock
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import NextlabelError, ProjectGone
 from nextlabel.labelstudio.client import LabelStudio, configured_studio
 from nextlabel.labelstudio.config import Config, parse_config
 from nextlabel.labelstudio.control import Control
@@ -25,6 +25,7 @@ from nextlabel.store.versions import Versions
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Bytes, Example, Frame, decode_image
 
+VERSION_PREFIX = "nextlabel-"
 KEY = re.compile(r"[0-9]{1,12}\.[0-9]{1,12}")
 
 
@@ -58,7 +59,7 @@ class Project:
         """The project as Label Studio has it now."""
         facts = read_project(self.studio, self.id)
         if project_key(facts) != self.key:
-            raise NextlabelError(
+            raise ProjectGone(
                 f"Project {self.id} at {self.studio.url} is not the one that was connected. Mend "
                 f"LABEL_STUDIO_URL, or run `nextlabel connect --project {self.id}`."
             )
@@ -70,9 +71,14 @@ class Project:
         return parse_config(self.db.note("config") or self.refresh()["label_config"])
 
     def version_label(self, name: str | None) -> str:
-        """A version's name towards Label Studio.
+        """A version's name towards Label Studio."""
+        return self.version_prefix + (name or "untrained")
 
-        Label Studio reuses any stored prediction of that name, so the name must differ from
+    @property
+    def version_prefix(self) -> str:
+        """Unique to this folder.
+
+        Label Studio reuses any stored prediction of a version's name, so names must differ from
         those of an earlier data directory. It also tells our backend from a project's others.
         """
         if self.db.note("instance") is None:
@@ -80,7 +86,7 @@ class Project:
                 "INSERT OR IGNORE INTO notes VALUES ('instance', ?)",
                 json.dumps(secrets.token_hex(3)),
             )
-        return f"nextlabel-{self.db.note('instance')}-{name or 'untrained'}"
+        return f"{VERSION_PREFIX}{self.db.note('instance')}-"
 
     def fetch_frame(self, url: str, *, keep: bool = False) -> Frame:
         """Download and decode an image. Labelled ones are kept, for training."""

@@ -1,14 +1,15 @@
 """When the fine-tuned model is due for training."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
 from nextlabel.store.versions import labels_known_to
 
-FIRST_LABELS, GROWTH = 20, 0.1
-PAUSE_AFTER_FAILURE = 300
+FIRST_LABELS, MORE_LABELS, GROWTH = 10, 20, 0.1
+FIRST_PAUSE, LONGEST_PAUSE = 30, 3600
 
 
 def changed_labels(known: Mapping[int, str], labels: Sequence[Label]) -> int:
@@ -25,10 +26,28 @@ def training_waits_for(project: Project, labels: Sequence[Label]) -> str | None:
         return "a label with an object drawn on it"
     if project.db.note("training_requested"):
         return None
-    failure = project.db.note("failure:train")
-    if failure and time.time() < failure["time"] + PAUSE_AFTER_FAILURE:
-        return "a few minutes to pass since its last failure, or Start Training"
-    known = labels_known_to(next(project.versions.newest_first("finetuned"), None))
-    needed = project.tuning.retrain_labels or max(FIRST_LABELS, round(GROWTH * len(known)))
-    missing = needed - changed_labels(known, labels)
+    if unfinished := project.db.note("training_unfinished"):
+        pause = min(FIRST_PAUSE * 2 ** (unfinished["runs"] - 1), LONGEST_PAUSE)
+        left = unfinished["time"] + pause - time.time()
+        return f"{left:.0f} s more after an unfinished run, or Start Training" if left > 0 else None
+    last = next(project.versions.newest_first("finetuned"), None)
+    known = labels_known_to(
+        last if last and last["classes"] == project.db.note("classes") else None
+    )
+    usual = max(MORE_LABELS, round(GROWTH * len(known))) if known else FIRST_LABELS
+    missing = (project.tuning.retrain_labels or usual) - changed_labels(known, labels)
     return f"{missing} more new or changed label(s), or Start Training" if missing > 0 else None
+
+
+@contextmanager
+def training_run(project: Project) -> Iterator[None]:
+    """A run that fails, or whose worker is killed, is due again after a pause that doubles."""
+    runs = (project.db.note("training_unfinished") or {"runs": 0})["runs"] + 1
+    project.db.set_note("training_unfinished", {"runs": runs, "time": time.time()})
+    project.db.set_note("training_requested", None)
+    try:
+        yield
+    except Exception:
+        project.db.set_note("training_unfinished", {"runs": runs, "time": time.time()})
+        raise
+    project.db.set_note("training_unfinished", None)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, f
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from nextlabel.errors import NextlabelError
+from nextlabel_model.acquisition.batch import Rule
 
 
 class Tuning(BaseModel):
@@ -17,12 +18,12 @@ class Tuning(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    batch_size: int = Field(10, ge=1, le=500)
-    random_share: float = Field(0.1, ge=0, le=1)
-    kind_share: float = Field(0.3, gt=0, le=1)
+    batch_size: int = Field(Rule.size, ge=1, le=500)
+    random_share: float = Field(Rule.random_share, ge=0, le=1)
+    kind_share: float = Field(Rule.kind_share, gt=0, le=1)
     retrain_labels: int | None = Field(None, ge=1)
     train_steps: int | None = Field(None, ge=1)
-    train_minutes: float = Field(3, gt=0, le=600)
+    train_minutes: float | None = Field(None, gt=0, le=600)
     seed: int = Field(0, ge=0, lt=2**32)
 
 

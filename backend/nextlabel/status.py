@@ -96,7 +96,7 @@ def _alerts(project: Project) -> list[str]:
             f"Label Studio asks only a project's first backend for proposals, and that is "
             f"{other!r}. Remove it under Settings > Model, and add it again if you need it."
         )
-    if note("config") and not failures and (unserved := project.config().unserved):
+    if unserved := note("unserved"):
         alerts.append(f"These controls get no proposals: {', '.join(unserved)}.")
     problems = defaultdict(list)
     for task, problem in sorted({*project.tasks.problems(), *project.labels.problems()}):

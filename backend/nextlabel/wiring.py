@@ -3,11 +3,11 @@
 import base64
 from contextlib import suppress
 
-from nextlabel.errors import LabelStudioError, NextlabelError
+from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.labelstudio.client import configured_studio
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.projects import Json, project_key, read_project
-from nextlabel.project import Project
+from nextlabel.project import VERSION_PREFIX, Project
 from nextlabel.settings import Settings
 
 TITLE = "nextlabel"
@@ -31,7 +31,7 @@ def connect(settings: Settings, id: int, backend_url: str) -> Project:
     project = Project(settings, project_key(facts))
     with project.lock("wiring"):
         backend = _add_backend(project, backend_url)
-        if backend["model_version"].startswith("nextlabel-") and not _is_ours(project, backend):
+        if _reports(backend, VERSION_PREFIX) and not _reports(backend, project.version_prefix):
             raise NextlabelError(
                 f"The backend at {backend_url} has been added and will wire the project itself, "
                 f"but its data directory is not {settings.data_dir}. Set NEXTLABEL_DATA_DIR to "
@@ -47,9 +47,12 @@ def follow_backends(project: Project) -> bool:
     A project is wired once per backend: what an admin changes afterwards is reported, not undone.
     """
     with project.lock("wiring"):
+        project.refresh()
         wiring, backends = project.wiring, _backends(project)
         known = [b for b in backends if wiring and b["id"] == wiring["backend"]]
-        ours = known or [backend for backend in backends if _is_ours(project, backend)]
+        ours = known or [
+            backend for backend in backends if _reports(backend, project.version_prefix)
+        ]
         if not ours:
             if wiring:
                 _unwire(project, wiring)
@@ -67,7 +70,11 @@ def disconnect(project: Project) -> None:
             raise NextlabelError(
                 f"Project {project.id} is not connected. There is nothing to undo."
             )
-        project.refresh()
+        try:
+            project.refresh()
+        except ProjectGone:
+            project.db.set_note("wiring", None)
+            return
         if any(backend["id"] == wiring["backend"] for backend in _backends(project)):
             project.studio.call("DELETE", f"/api/ml/{wiring['backend']}")
         _unwire(project, wiring)
@@ -96,7 +103,7 @@ def _add_backend(project: Project, url: str) -> Json:
             "ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false.",
         }
         raise NextlabelError(f"{error} {fixes.get(error.status or 0, '')}".strip()) from None
-    return backend | {"model_version": backend["model_version"] or ""}
+    return backend
 
 
 def _backends(project: Project) -> list[Json]:
@@ -104,9 +111,8 @@ def _backends(project: Project) -> list[Json]:
     return backends
 
 
-def _is_ours(project: Project, backend: Json) -> bool:
+def _reports(backend: Json, prefix: str) -> bool:
     """We may be known under any address, but Label Studio keeps what /setup last told it."""
-    prefix = project.version_label(None).rpartition("-")[0]
     return str(backend["model_version"]).startswith(prefix)
 
 
@@ -129,8 +135,8 @@ def _wire(project: Project, backend: Json) -> None:
     project.db.set_note("wiring", wiring | {"replaced": replaced})
     project.studio.call("PATCH", f"/api/projects/{project.id}", json=wanted)
     _note_surroundings(project, backend, _backends(project))
-    _wire_webhook(project, backend)
     project.db.set_note("wiring", wiring | {"replaced": replaced, "backend": backend["id"]})
+    _wire_webhook(project, backend)
 
 
 def _wire_webhook(project: Project, backend: Json) -> None:
@@ -146,7 +152,7 @@ def _wire_webhook(project: Project, backend: Json) -> None:
         "send_for_all_actions": False,
         # A payload slows each submit and holds the project's secrets. Only label-studio-ml's
         # server, which does not pass headers on, needs one.
-        "send_payload": not str(backend["model_version"]).startswith("nextlabel-"),
+        "send_payload": not _reports(backend, VERSION_PREFIX),
     }
     if hook is None:
         wanted |= {"project": project.id, "url": _webhook_url(backend["url"]), "actions": EVENTS}

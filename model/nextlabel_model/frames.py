@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
@@ -16,6 +16,15 @@ Size = tuple[int, int]
 
 MAX_PIXELS = 89_000_000  # just under the size at which Pillow warns of a decompression bomb
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 class ImageError(Exception):
@@ -48,10 +57,10 @@ class Example:
 def decode_image(data: bytes) -> Bytes:
     """An image file as (height, width, 3), turned upright by its EXIF tag as browsers do."""
     try:
-        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as opened:
+            if opened.width * opened.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            ImageOps.exif_transpose(image, in_place=True)
+            image = _upright(opened)
             if image.mode.startswith(("I", "F")):
                 # Pillow clips deep images to 255 when it converts them.
                 grey = np.asarray(image, dtype=np.float32)
@@ -66,5 +75,12 @@ def decode_image(data: bytes) -> Bytes:
         raise ImageError(
             f"The file is not an image in a known format ({', '.join(FORMATS)}). Replace it."
         ) from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
+    except Exception as error:  # on damaged bytes, Pillow's decoders raise errors of every type
         raise ImageError(f"The image is corrupt ({error}). Replace the file.") from None
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    # Not `exif_transpose`, which rewrites the other tags too and fails on cameras' mistyped ones.
+    image.load()
+    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return image if turn is None else image.transpose(turn)

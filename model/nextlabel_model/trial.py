@@ -26,10 +26,10 @@ class Trial:
     ) -> None:
         self._validation = [e for e in examples if e.fold == VALIDATION]
         training = [e for e in examples if e.fold != VALIDATION]
-        # The same sample in both proportions would leave a rare class with no pixels.
-        self._calibration = _spread([e for e in training if e.present], 24) + _spread(
-            [e for e in training if not e.present], 12
-        )
+        # In their true proportions, a sample could hold no image of a rare class.
+        drawn = _spread([e for e in training if e.present], 24)
+        clean = _spread([e for e in training if not e.present], 12)
+        self._calibration, self._seen = drawn + clean, drawn[:12] + clean[:6]
         self._positives = sum(bool(e.present) for e in self._validation)
         self.can_validate = self._positives >= MIN_POSITIVES
         self._tick = tick
@@ -57,7 +57,7 @@ class Trial:
 
     def _weigh(self, learner: Learner) -> Evidence:
         if learner not in self._evidence:
-            seen = self._tallies(learner, self._calibration[:8], None)
+            seen = self._tallies(learner, self._seen, None)
             self._evidence[learner] = Evidence(
                 self._tallies(learner, self._validation, VALIDATION),
                 learner.task.score(seen.sum(0)) if len(seen) else 0.0,

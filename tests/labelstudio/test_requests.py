@@ -105,6 +105,20 @@ def test_images_that_cannot_be_had_say_why(stub, monkeypatch):
             download_image(LabelStudio(url, "secret"), address)
 
 
+def test_a_failure_is_the_images_only_while_label_studio_is_well(stub):
+    health = iter([(200, "{}"), (503, "")])
+    url, _ = stub(lambda path: next(health) if path == WHOAMI else (500, ""))
+    for error in (ImageError, LabelStudioError):
+        with pytest.raises(error):
+            download_image(LabelStudio(url, "secret"), "/data/upload/1/a.png")
+
+
+def test_another_host_with_label_studios_layout_is_reached_without_the_token(stub):
+    (ours, _), (other, seen) = stub(lambda path: (404, "")), stub(lambda path: (200, "b"))
+    assert download_image(LabelStudio(ours, "secret"), f"{other}/data/upload/1/a.png") == b"b"
+    assert seen == [("/data/upload/1/a.png", None)]
+
+
 def test_a_busy_label_studio_is_asked_again_and_a_stranger_is_named(stub):
     replies = iter([(429, ""), (200, "[1]"), (200, "<html>")])
     studio = LabelStudio(stub(lambda path: next(replies))[0], "secret")

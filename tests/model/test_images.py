@@ -2,10 +2,11 @@
 
 import io
 import json
+import struct
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 from nextlabel_model.frames import ImageError, decode_image
 from nextlabel_model.synthetic.panels import draw_panel
@@ -68,3 +69,19 @@ def test_the_dataset_holds_every_sort_of_frame(panels):
     assert all(facts["split"] == panels.mask(name).any() for name, facts in record.items())
     for sort in ("split", "scratched", "blurred"):
         assert 0 < sum(facts[sort] for facts in record.values()) < len(record) / 2
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("format", ["PNG", "TIFF"])
+def test_every_orientation_agrees_with_pillows_own(orientation, format):
+    image, exif = Image.fromarray(np.arange(12, dtype=np.uint8).reshape(3, 4)), Image.Exif()
+    exif[0x0112] = orientation
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded(image, exif=exif))))
+    assert (decode_image(encoded(image, format, exif=exif))[..., 0] == np.asarray(expected)).all()
+
+
+def test_a_cameras_mistyped_tag_does_not_matter():
+    orientation = struct.pack("<HHIHH", 0x0112, 3, 1, 6, 0)
+    resolution_as_text = struct.pack("<HHI4s", 0x011A, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + orientation + resolution_as_text + bytes(4)
+    assert decode_image(encoded(Image.new("L", (32, 16)), "JPEG", exif=exif)).shape == (32, 16, 3)

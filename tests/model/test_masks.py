@@ -65,3 +65,9 @@ def test_tiles_give_what_the_whole_image_would(height, width, tile):
     tiled = predict_in_tiles(spread, pixels, tile, margin=2)
     assert max(seen) <= tile + 4
     assert (tiled == spread(pixels)).all()
+
+
+def test_a_labels_fingerprint_ignores_classes_that_it_does_not_use():
+    truth = np.uint8([[0, 1, 1]])
+    assert Masks(("b",)).fingerprint(truth) == TASK.fingerprint(2 * truth)
+    assert len({TASK.fingerprint(t) for t in (truth, 2 * truth, truth[:, ::-1], 0 * truth)}) == 4

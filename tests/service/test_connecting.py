@@ -2,6 +2,7 @@ import pytest
 
 from nextlabel.demo.services import free_port
 from nextlabel.errors import LabelStudioError
+from nextlabel.jobs.board import open_board
 from stage import PASSWORD
 
 SETTINGS = ("sampling", "model_version", "show_collab_predictions")
@@ -104,3 +105,13 @@ def test_a_backend_that_is_down_and_a_project_that_is_not_there_are_named(backen
     assert "Check that `nextlabel serve` runs" in down.stderr
     stage.id = 9999
     assert "has no project 9999" in stage.run("connect").stderr
+
+
+def test_a_deleted_project_is_named_and_can_be_disconnected(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool[:2]).connect()
+    stage.settle()
+    stage.call("DELETE", f"/api/projects/{stage.id}")
+    open_board(backend.settings).ask("rank", stage.project.key)
+    assert "nextlabel disconnect" in stage.until(lambda status: status["alerts"])[0]
+    assert stage.run("disconnect").returncode == 0
+    assert not stage.status()["connected"]

@@ -95,6 +95,19 @@ def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_s
         assert not [secret for secret in secrets if secret.encode() in path.read_bytes()]
 
 
+def test_proposals_stop_when_the_only_object_is_withdrawn(backend, new_stage):
+    stage = new_stage(backend)
+    [mistake] = stage.label(stage.split[0])
+    assert stage.connect().settle(verified=1)["serving"]
+    assert any(row["result"] for row in stage.rows())
+    stage.call("PATCH", f"/api/annotations/{mistake['id']}", json={"result": []})
+    stage.until(lambda status: not status["serving"])
+    stage.settle()
+    newest = {row["task"]: row for row in sorted(stage.rows(), key=lambda row: row["id"])}
+    assert not any(row["result"] for row in newest.values())
+    assert stage.annotator.next_task()["predictions"] == []
+
+
 def test_a_burst_of_events_is_one_job(backend, new_stage):
     stage = new_stage(backend).connect()
     stage.settle()
@@ -146,11 +159,13 @@ def test_projects_run_side_by_side_and_follow_new_tasks_and_labels(backend, new_
     assert empty.settle()["serving"] is None
     before = other.settle(verified=2)["serving"]
 
+    # Labels are read again under a new config, and need no image from Label Studio for that.
+    (other.folder / other.annotator.file_name(other.split[0])).unlink()
     config = write_config("brush", ["dent", "split"])
     other.call("PATCH", f"/api/projects/{other.id}", json={"label_config": config})
     other.until(lambda status: status["serving"] != before)
     manifest = other.project.versions.manifest(other.settle()["serving"])
-    assert manifest["classes"] == ["dent", "split"]
+    assert (manifest["classes"], len(manifest["trained_on"])) == (["dent", "split"], 2)
     drawn = [entry for row in other.rows() for entry in row["result"]]
     assert {entry["value"]["brushlabels"][0] for entry in drawn} == {"split"}
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.publish import _stale_head
 from nextlabel.project import Project, known_project
-from nextlabel.schedule import changed_labels
+from nextlabel.schedule import changed_labels, training_run, training_waits_for
 from nextlabel.settings import Settings
 from nextlabel.store.labels import Label
 from nextlabel.store.versions import Candidate
@@ -49,8 +49,9 @@ def test_of_many_promotions_against_one_version_one_wins(project):
     ("now", "start"),
     [
         (["1", "2", "3", "4"], "v2"),
-        (["1", "2 redrawn", "3"], "v1"),
-        (["1", "3"], "v1"),
+        (["1", "2 redrawn"], "v1"),
+        (["1", "3"], "v3"),
+        (["1"], "v1"),
         (["3"], "v3"),
         (["2"], None),
     ],
@@ -66,6 +67,23 @@ def test_training_never_starts_from_weights_that_saw_a_withdrawn_label(project, 
 
 def test_added_edited_and_deleted_labels_all_count_as_changes():
     assert changed_labels({1: "1", 2: "2", 3: "3"}, labels("1", "2 redrawn", "4")) == 3
+
+
+def test_training_is_due_after_enough_changes_and_pauses_after_a_failure(project, monkeypatch):
+    project.db.set_note("classes", ["a"])
+    first = labels(*"0123456789")
+    assert training_waits_for(project, first[:9]).startswith("1 more")
+    assert training_waits_for(project, first) is None
+    with pytest.raises(ZeroDivisionError), training_run(project):
+        raise ZeroDivisionError
+    assert "after an unfinished run" in training_waits_for(project, first)
+    monkeypatch.setattr("nextlabel.schedule.FIRST_PAUSE", 0)
+    assert training_waits_for(project, first) is None
+    with training_run(project):
+        add(project, "0123456789")
+    assert training_waits_for(project, first).startswith("20 more")
+    project.db.set_note("classes", ["a", "b"])
+    assert training_waits_for(project, first) is None
 
 
 def test_a_fresh_label_studios_project_does_not_inherit_an_old_ones_versions(project):

@@ -1,7 +1,5 @@
 """From Label Studio's calls to jobs. An event is only a hint that something changed."""
 
-import time
-
 from nextlabel.jobs.board import Board
 from nextlabel.project import Project, known_keys
 from nextlabel.settings import Settings
@@ -9,7 +7,7 @@ from nextlabel.settings import Settings
 
 def on_event(board: Board, project: Project, action: str) -> None:
     if action == "START_TRAINING":
-        project.db.set_note("training_requested", time.time())
+        project.db.set_note("training_requested", True)
     if action.startswith("ANNOTATION"):
         board.note_annotating()
     if action.startswith(("TASK", "PROJECT")):

@@ -9,6 +9,12 @@ import torch
 from nextlabel.jobs.board import Activity, Board
 from nextlabel.project import Project
 
+CORES = min(torch.get_num_threads(), os.cpu_count() or 1, 16)
+
+
+class NothingToDo(Exception):
+    """Ends a job as neither a success nor a failure: an earlier failure still stands."""
+
 
 @dataclass
 class Job:
@@ -33,6 +39,3 @@ class Job:
             if other.job
         )
         torch.set_num_threads(max(1, (self.project.settings.threads or CORES) // (1 + rivals)))
-
-
-CORES = min(torch.get_num_threads(), os.cpu_count() or 1, 16)

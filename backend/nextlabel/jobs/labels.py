@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from nextlabel.errors import LabelError
@@ -32,16 +32,24 @@ def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
     todo = [task for task, stamp in stamps.items() if known.get(task) != stamp or task in outdated]
     todo.sort(key=stamps.__getitem__, reverse=True)
     project.db.set_note("backlog", len(todo) if len(todo) > CHUNK else 0)
-    deadline = time.monotonic() + SYNC_SECONDS
-    give_fold = _fold_giver(project, projection)
-    # Labels read under an earlier config are all redone before any of them is used.
-    while todo and (time.monotonic() < deadline or outdated.intersection(todo)):
-        chunk, todo = todo[:CHUNK], todo[CHUNK:]
-        for answer in read_answers(project.studio, project.id, chunk):
-            job.progress(f"reading labels, {len(todo) + len(chunk)} to go")
-            _copy(project, control, answer, stamps[answer.task], give_fold)
-    project.db.set_note("backlog", len(todo))
-    return set(todo)
+    deadline, give_fold = time.monotonic() + SYNC_SECONDS, _fold_giver(project, projection)
+    backlog = set(todo)
+    # Unusable labels are tried again only in rounds with nothing new: their hosts may be slow.
+    for answer in _answers(project, todo or project.labels.due_for_retry(CHUNK)):
+        job.progress(f"reading labels, {len(backlog)} to go")
+        _copy(project, control, answer, stamps[answer.task], give_fold)
+        backlog.discard(answer.task)
+        if time.monotonic() > deadline:
+            break
+    else:
+        backlog.clear()  # any others were deleted meanwhile
+    project.db.set_note("backlog", len(backlog))
+    return backlog
+
+
+def _answers(project: Project, tasks: list[int]) -> Iterator[Answer]:
+    for start in range(0, len(tasks), CHUNK):
+        yield from read_answers(project.studio, project.id, tasks[start : start + CHUNK])
 
 
 def _stamps(project: Project, known: dict[int, str]) -> dict[int, str]:
@@ -67,8 +75,11 @@ def _copy(
     if answer.annotation is None:
         project.labels.set_aside(*place, None)
         return
+    url = control.tag.image_url(answer.data)
     try:
-        frame = project.fetch_frame(control.tag.image_url(answer.data), keep=True)
+        # Our own copy outlasts a signed address, and a file that is moved.
+        kept = project.labels.image(answer.task, url)
+        frame = project.frame(kept) if kept else project.fetch_frame(url, keep=True)
         truth = control.read(answer.results, frame.size)
     except (ImageError, LabelError) as error:
         log.warning("Project %d, task %d: %s", project.id, answer.task, error)
@@ -77,8 +88,10 @@ def _copy(
     classes = [control.task.classes[index - 1] for index in sorted(control.task.present(truth))]
     give_fold(frame, classes)
     # Of what is drawn, not of its JSON: pressing Update with no change withdraws nothing.
-    digest = hashlib.sha256(f"{frame.key} {classes}".encode() + truth.tobytes()).hexdigest()
-    project.labels.set_verified(*place, answer.annotation, frame, digest, classes, answer.results)
+    digest = hashlib.sha256(frame.key.encode() + control.task.fingerprint(truth)).hexdigest()
+    project.labels.set_verified(
+        *place, answer.annotation, url, frame, digest, classes, answer.results
+    )
 
 
 def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, list[str]], None]:

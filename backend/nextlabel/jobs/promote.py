@@ -23,8 +23,9 @@ def offer(
     held_out: Sequence[Label] = (),
     parent: str | None = None,
 ) -> None:
-    """Promote or reject. A scout refit becomes a version only if it is to serve."""
+    """Calibrate, and promote or reject. A scout refit becomes a version only if it is to serve."""
     is_scout = isinstance(learner, Scout)
+    trial.calibrate(learner)
     candidate = Candidate(
         describe(learner),
         learner.weights(),

@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Sequence
 
 from nextlabel.errors import LabelStudioError
-from nextlabel.jobs.job import Job
 from nextlabel.jobs.read import sync_tasks
 from nextlabel.labelstudio import ranks
 from nextlabel.labelstudio.control import Control
@@ -49,8 +48,11 @@ def publish(project: Project, control: Control, batch: Sequence[Pick]) -> None:
     project.db.set_note("round_number", round)
     scores = ranks.rank_scores(len(head), round) + [ranks.LAST] * (len(picks) - len(head))
     # The order does not wait for proposals: a row carries the newest that there is.
-    drawn = [_stored(project, control, pick.id) for pick in picks]
-    _append(project, title, list(zip((pick.id for pick in picks), scores, drawn, strict=True)))
+    serving = project.versions.serving()
+    drawn = [_stored(project, control, pick.id) if serving else None for pick in picks]
+    append_proposals(
+        project, title, list(zip((pick.id for pick in picks), scores, drawn, strict=True))
+    )
     project.picks.record(zip(picks, scores, (p.version if p else None for p in drawn), strict=True))
 
 
@@ -60,52 +62,26 @@ def refresh_proposals(project: Project, control: Control, more: Callable[[], boo
     A task opened from the table shows its newest rank row, and Label Studio does not ask the
     backend. Tasks far down the queue keep an older version's proposal.
     """
-    if (version := project.versions.serving()) is None:
-        return False
+    version = project.versions.serving()
     stale = [
         pick
         for place, pick in enumerate(project.picks.queue())
-        if pick.shown != version and (place < FRESH or pick.shown is None)
+        if pick.shown != version and (place < FRESH or None in (pick.shown, version))
     ]
     done, rows = [], []
     for pick in stale:
         shown = _stored(project, control, pick.task, pick.shown) if pick.shown else None
-        proposal = propose(project, control, version, pick.task, project.tasks.url(pick.task))
+        url = project.tasks.url(pick.task)
+        proposal = propose(project, control, version, pick.task, url) if version else None
         # With nothing drawn before or now, the row is right as it is.
-        if proposal and (proposal.result or (pick.shown and (shown is None or shown.result))):
+        if (proposal and proposal.result) or (pick.shown and (shown is None or shown.result)):
             rows.append((pick.task, pick.score, proposal))
         done.append(pick.task)
         if not more():
             break
-    _append(project, _title(project), rows)
+    append_proposals(project, _title(project), rows)
     project.picks.mark_shown(done, version)
     return len(done) < len(stale)
-
-
-def propose_wanted(job: Job) -> None:
-    """The propose job: what a /predict for many tasks had no time for."""
-    project, version = job.project, job.project.versions.serving()
-    if version is None:
-        return
-    control, wanted, deadline = (
-        project.config().control,
-        project.proposals.wanted(),
-        time.time() + 8,
-    )
-    sync_tasks(project)
-    done: list[int] = []
-    rows = []
-    for task in wanted[:200]:
-        job.progress(f"drawing proposals, {len(wanted) - len(done)} to go")
-        if proposal := propose(project, control, version, task, project.tasks.url(task)):
-            rows.append((task, proposal.confidence, proposal))
-        done.append(task)
-        if time.time() > deadline:
-            break
-    _append(project, project.version_label(version), rows)
-    project.proposals.unwant(done)
-    if len(done) < len(wanted):
-        job.ask("propose")
 
 
 def _stale_head(batch: Sequence[tuple[int, str]], queue: Sequence[tuple[int, str]]) -> int:
@@ -124,7 +100,7 @@ def _stored(
     return project.proposals.find(task, source(control, project.tasks.url(task)), version)
 
 
-def _append(
+def append_proposals(
     project: Project, version: str, rows: Sequence[tuple[int, float | None, Proposal | None]]
 ) -> None:
     sent = [ranks.Row(task, score, drawn.result if drawn else []) for task, score, drawn in rows]

@@ -18,6 +18,7 @@ from nextlabel.store.versions import labels_known_to
 from nextlabel_model.acquisition.batch import Rule
 from nextlabel_model.frames import Example
 from nextlabel_model.learners.features import Projection
+from nextlabel_model.learners.scout import Scout
 from nextlabel_model.loop import Loop
 from nextlabel_model.tasks import Task
 from nextlabel_model.trial import Trial
@@ -40,7 +41,10 @@ def rank(job: Job) -> None:
     project = job.project
     job.progress("reading labels")
     check_order_settings(project, project.refresh())
-    control, projection = project.config().control, load_projection(project)
+    config, projection = project.config(), load_projection(project)
+    control = config.control
+    project.db.set_note("classes", list(control.task.classes))
+    project.db.set_note("unserved", list(config.unserved))
     if projection is None:
         return  # the read job asks again once it has read the first images
     memory = _memory(project, control.task, projection)
@@ -104,7 +108,12 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
     serving = versions.manifest(name) if (name := versions.serving()) else None
     if serving and scout and serving["classes"] != list(scout.task.classes):
         serving = None
-    if scout is None or (serving and serving["learner"] != scout.name):
+    if serving and serving["learner"] != Scout.name:
+        return
+    if scout is None:
+        if name and not job.project.db.note("backlog"):
+            versions.retire(name)  # every object that it learned from has been withdrawn
+            memory.offered = None
         return
     known = labels_known_to(serving) if memory.offered is None else memory.offered
     now = {label.task: label.digest for label in labels}
@@ -112,7 +121,5 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
     needed = 1 if urgent else max(SCOUT_LABELS, SCOUT_GROWTH * len(known))
     if changed_labels(known, labels) >= needed:
         job.progress("validating the scout")
-        trial = Trial(examples)
-        trial.calibrate(scout)
-        offer(job.project, trial, scout, labels)
+        offer(job.project, Trial(examples), scout, labels)
         memory.offered = now

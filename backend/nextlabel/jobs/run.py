@@ -8,10 +8,10 @@ from functools import cache
 
 from filelock import Timeout
 
-from nextlabel.errors import LabelStudioError, NextlabelError
+from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
-from nextlabel.jobs.job import Job
-from nextlabel.jobs.publish import propose_wanted
+from nextlabel.jobs.job import Job, NothingToDo
+from nextlabel.jobs.propose import propose_wanted
 from nextlabel.jobs.rank import rank
 from nextlabel.jobs.read import read
 from nextlabel.jobs.train import train
@@ -70,6 +70,11 @@ def run(name: str, key: str) -> None:
     try:
         doing.job, doing.project, doing.doing = name, key, None
         JOBS[name](Job(project, board, doing))
+    except NothingToDo:
+        pass
+    except ProjectGone as error:
+        stop = f"If it was deleted, run `nextlabel disconnect --project {project.id}`."
+        _note_failure(project, name, f"{error} {stop}")
     except (NextlabelError, TrainingError, ImageError) as error:
         _note_failure(project, name, str(error))
         if isinstance(error, LabelStudioError) and board.first(f"again:{name}:{key}", 30):

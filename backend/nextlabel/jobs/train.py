@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from nextlabel.errors import NextlabelError
-from nextlabel.jobs.job import Job
+from nextlabel.jobs.job import Job, NothingToDo
 from nextlabel.jobs.promote import offer
 from nextlabel.models import features, load_projection
 from nextlabel.project import Project
-from nextlabel.schedule import training_waits_for
+from nextlabel.schedule import training_run, training_waits_for
 from nextlabel.store.labels import Label
 from nextlabel_model.folds import VALIDATION
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
@@ -19,16 +19,11 @@ from nextlabel_model.trial import Trial
 
 
 def train(job: Job) -> None:
-    project = job.project
-    request, labels = project.db.note("training_requested"), project.labels.verified()
-    if training_waits_for(project, labels):
-        return
-    try:
+    labels = job.project.labels.verified()
+    if training_waits_for(job.project, labels):
+        raise NothingToDo
+    with training_run(job.project):
         _train(job, labels)
-    finally:
-        # Cleared only now, so that a request outlives a killed worker. A newer one stands.
-        if project.db.note("training_requested") == request:
-            project.db.set_note("training_requested", None)
     job.ask("rank")
 
 
@@ -37,7 +32,11 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     control, cache = project.config().control, features(project.settings)
     examples = project.examples(labels, control)
     recipe = Recipe.for_device(cache.device)
-    recipe = replace(recipe, steps=tuning.train_steps or recipe.steps, minutes=tuning.train_minutes)
+    recipe = replace(
+        recipe,
+        steps=tuning.train_steps or recipe.steps,
+        minutes=tuning.train_minutes or recipe.minutes,
+    )
     parent, weights = _warm_start(project, labels, control.task.classes)
 
     def progress(done: float) -> None:
@@ -47,11 +46,12 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     model = Finetuned.fit(
         control.task, examples, recipe, cache.device, tuning.seed, weights, progress
     )
+    if project.config().control.task != control.task:
+        return  # the config's labels changed meanwhile, which makes another run due
     # Labelling has gone on meanwhile, and the verdict is due on today's validation fold.
     today = project.labels.verified()
     examples = project.examples(today, control)
     trial = Trial(examples, lambda: job.progress("validating"))
-    trial.calibrate(model)
     trained_on = [label for label in labels if label.fold != VALIDATION]
     held_out = [label for label in today if label.fold == VALIDATION]
     offer(project, trial, model, trained_on, held_out, parent)
@@ -63,7 +63,6 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
             loop = Loop(control.task, cache, projection, tuning.seed)
             loop.learn(examples)
             if loop.scout:
-                trial.calibrate(loop.scout)
                 offer(project, trial, loop.scout, today)
 
 

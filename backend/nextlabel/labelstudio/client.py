@@ -44,6 +44,10 @@ class LabelStudio:
         except ValueError:
             raise self._stranger() from None
 
+    def check(self) -> None:
+        """Raise unless Label Studio answers and takes the token."""
+        self.call("GET", "/api/current-user/whoami", timeout=5)
+
     @contextmanager
     def open(
         self, method: str, path: str, *, timeout: float, **request: Any

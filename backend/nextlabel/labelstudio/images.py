@@ -3,12 +3,14 @@
 import ipaddress
 import socket
 import time
+from contextlib import suppress
 from functools import cache
 from urllib.parse import urljoin, urlsplit
 
 import httpx
 
-from nextlabel.labelstudio.client import LabelStudio
+from nextlabel.errors import LabelStudioError
+from nextlabel.labelstudio.client import BUSY, LabelStudio
 from nextlabel_model.frames import ImageError
 
 MAX_BYTES = 512 << 20
@@ -20,9 +22,23 @@ _OWN_FILES = ("/data/upload/", "/data/local-files/")
 def download_image(studio: LabelStudio, url: str) -> bytes:
     if not url:
         raise ImageError("The task's data has no image address under the Image tag's key.")
-    deadline = time.monotonic() + MAX_SECONDS
     try:
         path = studio_path(studio.url, url)
+    except ValueError:
+        raise ImageError("The image cannot be fetched: its address is malformed.") from None
+    try:
+        return _follow(studio, url, path)
+    except ImageError as error:
+        # Another host may happen to lay out its files as Label Studio does.
+        if path and urlsplit(url).netloc and not _below(studio.url, url):
+            with suppress(ImageError):
+                return _follow(studio, url, None)
+        raise error
+
+
+def _follow(studio: LabelStudio, url: str, path: str | None) -> bytes:
+    deadline = time.monotonic() + MAX_SECONDS
+    try:
         for _ in range(MAX_REDIRECTS + 1):
             if path is None:
                 _check_address(url)
@@ -30,11 +46,16 @@ def download_image(studio: LabelStudio, url: str) -> bytes:
             else:
                 url, request = studio.url + path, studio.open("GET", path, timeout=MAX_SECONDS)
             with request as reply:
+                if path and reply.status_code in (500, *BUSY):
+                    raise LabelStudioError(f"It answered {reply.status_code}.")
                 if not reply.has_redirect_location:
                     return _body(reply, deadline, from_studio=path is not None)
             url = urljoin(url, reply.headers["location"])
             # Another host must not be able to steer a request that carries the token.
             path = path and _below(studio.url, url)
+    except LabelStudioError:
+        studio.check()  # if Label Studio itself is in trouble, no image is to blame
+        raise ImageError("Label Studio fails to deliver the image. See its log.") from None
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
         # The address is left out of messages: a signed one is a secret.
         raise ImageError(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from nextlabel.errors import LabelError, LabelStudioError
+from nextlabel.errors import LabelError, LabelStudioError, ProjectGone
 from nextlabel.labelstudio.client import LabelStudio
 
 Json = dict[str, Any]
@@ -30,10 +30,9 @@ def read_project(studio: LabelStudio, id: int, timeout: float = 120) -> Json:
     except LabelStudioError as error:
         if error.status != 404:
             raise
-        raise LabelStudioError(
+        raise ProjectGone(
             f"Label Studio at {studio.url} has no project {id} for this token. A project's number "
-            "is in its address, after /projects/; LABEL_STUDIO_URL ends before that part.",
-            404,
+            "is in its address, after /projects/; LABEL_STUDIO_URL ends before that part."
         ) from None
     return project
 

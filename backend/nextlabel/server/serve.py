@@ -26,7 +26,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         listener = stack.enter_context(_bind(host, port))
         _require_password(settings, listener.getsockname()[0])
         try:
-            studio.call("GET", "/api/current-user/whoami", timeout=5)
+            studio.check()
         except NextlabelError as error:
             log.warning("%s", error)  # it may simply not be up yet
         if not settings.redis_url:

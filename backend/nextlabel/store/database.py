@@ -22,7 +22,7 @@ CREATE INDEX IF NOT EXISTS tasks_by_shuffle ON tasks (shuffle);
 CREATE TABLE IF NOT EXISTS labels (
     task INTEGER PRIMARY KEY, stamp TEXT NOT NULL, control TEXT NOT NULL, state TEXT NOT NULL,
     synced REAL NOT NULL, annotation INTEGER, problem TEXT,
-    image TEXT, height INTEGER, width INTEGER, digest TEXT, classes TEXT);
+    url TEXT, image TEXT, height INTEGER, width INTEGER, digest TEXT, classes TEXT);
 CREATE TABLE IF NOT EXISTS results (digest TEXT PRIMARY KEY, results BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS folds (
     image TEXT PRIMARY KEY, fold INTEGER NOT NULL, classes TEXT NOT NULL, mean BLOB NOT NULL);

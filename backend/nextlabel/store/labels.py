@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextlabel.store.database import Database, pack, unpack
-from nextlabel.store.tasks import RETRY_SECONDS
+from nextlabel.store.tasks import RETRY_SECONDS, KnownImage
 from nextlabel_model.folds import VALIDATION
 from nextlabel_model.frames import Floats, Frame
 
@@ -41,12 +41,21 @@ class Labels:
         return dict(self.db.rows("SELECT task, stamp FROM labels"))
 
     def outdated(self, control: str) -> set[int]:
-        """Read under another labelling config, or unusable and due for another try."""
+        """Read under another labelling config."""
+        return {t for (t,) in self.db.rows("SELECT task FROM labels WHERE control != ?", control)}
+
+    def due_for_retry(self, count: int) -> list[int]:
         rows = self.db.rows(
-            "SELECT task FROM labels WHERE control != ? OR state = 'unusable' AND synced < ?",
-            *(control, time.time() - RETRY_SECONDS),
+            "SELECT task FROM labels WHERE state = 'unusable' AND synced < ? "
+            "ORDER BY synced LIMIT ?",
+            *(time.time() - RETRY_SECONDS, count),
         )
-        return {task for (task,) in rows}
+        return [task for (task,) in rows]
+
+    def image(self, task: int, url: str) -> KnownImage | None:
+        """The one that the task's label was last read with, if its address is the same."""
+        query = "SELECT task, url, image, height, width FROM labels WHERE task = ? AND url = ?"
+        return next(map(KnownImage._make, self.db.rows(query, task, url)), None)
 
     def remove(self, tasks: Iterable[int]) -> None:
         self.db.each("DELETE FROM labels WHERE task = ?", ((task,) for task in tasks))
@@ -65,6 +74,7 @@ class Labels:
         stamp: str,
         control: str,
         annotation: int,
+        url: str,
         frame: Frame,
         digest: str,
         classes: list[str],
@@ -73,8 +83,8 @@ class Labels:
         # Kept by digest, so that a training run still finds a label that is edited meanwhile.
         self.db.rows("INSERT OR REPLACE INTO results VALUES (?, ?)", digest, pack(results))
         self.db.rows(
-            "INSERT OR REPLACE INTO labels VALUES (?, ?, ?, 'verified', ?, ?, NULL, ?, ?, ?, ?, ?)",
-            *(task, stamp, control, time.time(), annotation, frame.key, *frame.size, digest),
+            "REPLACE INTO labels VALUES (?, ?, ?, 'verified', ?, ?, NULL, ?, ?, ?, ?, ?, ?)",
+            *(task, stamp, control, time.time(), annotation, url, frame.key, *frame.size, digest),
             json.dumps(classes),
         )
 

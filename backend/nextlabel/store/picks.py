@@ -30,7 +30,7 @@ class Picks:
             ((p.id, p.reason, p.uncertainty, p.kind, score, shown) for p, score, shown in picks),
         )
 
-    def mark_shown(self, tasks: Iterable[int], version: str) -> None:
+    def mark_shown(self, tasks: Iterable[int], version: str | None) -> None:
         self.db.each("UPDATE picks SET shown = ? WHERE task = ?", ((version, t) for t in tasks))
 
     def queue(self) -> list[Queued]:

@@ -2,10 +2,12 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +46,7 @@ class Versions:
 
     def serving(self) -> str | None:
         pointer = self.directory / "serving"
-        return pointer.read_text(encoding="utf-8").strip() if pointer.exists() else None
+        return (pointer.read_text(encoding="utf-8").strip() or None) if pointer.exists() else None
 
     def manifest(self, name: str) -> Manifest:
         return _read_manifest(self.directory / name / "manifest.json")
@@ -65,15 +67,15 @@ class Versions:
     def add(self, candidate: Candidate, verdict: Verdict, compared_with: str | None) -> str | None:
         """Store a version, and serve it if the verdict says so.
 
-        This is the one place where the pointer moves. If it no longer names `compared_with`, the
-        verdict is out of date: nothing is stored, and the answer is None.
+        If `compared_with` no longer serves, the verdict is out of date: nothing is stored, and the
+        answer is None.
         """
         self.directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".draft", dir=self.directory) as scratch:
             draft = Path(scratch) / "version"
             write_whole(draft / "weights.safetensors", save(dict(candidate.weights)))
-            with FileLock(self.directory / ".lock"):
-                if self.serving() != compared_with:
+            with self._swap(compared_with) as point_to:
+                if point_to is None:
                     return None
                 name = f"v{max((int(name[1:]) for name in self.names()), default=0) + 1}"
                 manifest = {
@@ -90,25 +92,40 @@ class Versions:
                 write_whole(draft / "manifest.json", json.dumps(manifest, indent=1).encode())
                 draft.rename(self.directory / name)
                 if verdict.promoted:
-                    write_whole(self.directory / "serving", name.encode())
+                    point_to(name)
         return name
+
+    def retire(self, name: str) -> None:
+        """Serve nothing, if that version still serves."""
+        with self._swap(name) as point_to:
+            if point_to:
+                point_to("")
+
+    @contextmanager
+    def _swap(self, expected: str | None) -> Iterator[Callable[[str], None] | None]:
+        """The one way to move the pointer, given only while it names what the caller expects."""
+
+        def point_to(name: str) -> None:
+            write_whole(self.directory / "serving", name.encode())
+
+        with FileLock(self.directory / ".lock"):
+            yield point_to if self.serving() == expected else None
 
     def warm_start(self, labels: Iterable[Label], classes: Sequence[str]) -> Iterator[Manifest]:
         """The fine-tuned versions to start from, best first.
 
         None has seen a label that was since withdrawn; a version trains on all that its parent
-        did, so its own list settles that. Rejected versions come last, so that a slow machine's
-        runs add up until one of them is good enough.
+        did, so its own list settles that. The last promoted one is best. Where that is ruled out
+        rejected ones count too, so that runs add up until one of them is good enough.
         """
         current = {label.digest for label in labels}
-        for promoted in (True, False):
-            for manifest in self.newest_first("finetuned"):
-                if (
-                    manifest["verdict"]["promoted"] == promoted
-                    and manifest["classes"] == list(classes)
-                    and all(label["digest"] in current for label in manifest["trained_on"])
-                ):
-                    yield manifest
+        every = self.newest_first("finetuned")
+        promoted = islice((m for m in every if m["verdict"]["promoted"]), 1)
+        for manifest in chain(promoted, self.newest_first("finetuned")):
+            if manifest["classes"] == list(classes) and all(
+                label["digest"] in current for label in manifest["trained_on"]
+            ):
+                yield manifest
 
 
 def labels_known_to(manifest: Manifest | None) -> dict[int, str]:

@@ -24,9 +24,9 @@ class Pick:
 
 @dataclass(frozen=True)
 class Rule:
-    size: int = 16
+    size: int = 10
     random_share: float = 0.1
-    kind_share: float = 0.25
+    kind_share: float = 0.3
 
 
 @dataclass(frozen=True)

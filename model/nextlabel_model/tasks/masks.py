@@ -43,6 +43,13 @@ class Masks:
         counts = Image.fromarray(truth).histogram()
         return frozenset(index for index in range(1, self.channels) if counts[index])
 
+    def fingerprint(self, truth: Bytes) -> bytes:
+        drawn = [(self.classes[index - 1], index) for index in self.present(truth)]
+        return b"".join(
+            repr(name).encode() + np.packbits(truth == index).tobytes()
+            for name, index in [*sorted(drawn), ("", IGNORE)]
+        )
+
     def anchors(self, truth: Bytes, rng: np.random.Generator) -> dict[int, NDArray[np.intp]]:
         return {
             index: np.stack(

@@ -31,6 +31,9 @@ class Task(Protocol):
     def present(self, truth: Any) -> frozenset[int]:
         """The classes in a label."""
 
+    def fingerprint(self, truth: Any) -> bytes:
+        """Equal for equal labels, whichever other classes the task has."""
+
     def anchors(self, truth: Any, rng: np.random.Generator) -> dict[int, NDArray[np.intp]]:
         """For each class present, some (n, 2) points, as y and x, to centre crops on."""
 
