@@ -93,6 +93,7 @@ services:
     command:
       - create
       - /files/images
+      - --title=Your images
       - --labels=${LABELS:-defect}
       - --shape=${SHAPE:-brush}
       - --backend-url=http://nextlabel.internal:9090

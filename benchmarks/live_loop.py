@@ -112,8 +112,6 @@ def run(dataset: Dataset, count: int, pace: float, work: Path) -> dict[str, Any]
         )
         no_sync = {"NEXTLABEL_SYNC_SECONDS": "86400"}
         backend = stack.enter_context(local_backend(studio, work / "nextlabel", no_sync))
-        while len(open_board(backend.settings).workers()) < 3:
-            time.sleep(0.2)
         id = folder_project(studio.api, "Live loop (simulated labels)", config, str(images))
         import_folder(studio.api, id, str(images))
         began, project = time.monotonic(), connect(backend.settings, id, backend.url)

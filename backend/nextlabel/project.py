@@ -131,7 +131,7 @@ def known_project(settings: Settings, id: int) -> Project:
     keys = known_keys(settings)
     if id not in keys:
         raise NextlabelError(
-            f"{settings.data_dir} holds nothing about project {id}. Run `nextlabel connect "
-            f"--project {id}`, or set NEXTLABEL_DATA_DIR to the backend's data directory."
+            f"{settings.data_dir} holds nothing about project {id}. It has never been connected "
+            f"(`nextlabel connect --project {id}`), or NEXTLABEL_DATA_DIR is not the backend's."
         )
     return Project(settings, keys[id])

@@ -1,16 +1,22 @@
 """Settings, from the environment and then from `nextlabel.toml`."""
 
+import logging
 import os
 import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from nextlabel.errors import NextlabelError
 from nextlabel_model.acquisition.batch import Rule
+
+log = logging.getLogger(__name__)
 
 
 class Tuning(BaseModel):
@@ -39,7 +45,7 @@ class Settings(BaseSettings, Tuning):
     redis_url: SecretStr | None = Field(None, validation_alias="redis_url")
 
     data_dir: Path = Field(Path("~/.local/share/nextlabel"), validate_default=True)
-    device: str = Field("auto", pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
+    device: str = "auto"
     half_precision: bool = True
     threads: int | None = Field(None, ge=1)
     sync_seconds: int = Field(60, ge=1)
@@ -108,17 +114,38 @@ def load_settings() -> Settings:
     try:
         if named or path.exists():
             written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        raise NextlabelError(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
         raise NextlabelError(f"{path} cannot be read as UTF-8 TOML: {error}") from None
+    secrets = os.environ.get("NEXTLABEL_SECRETS_DIR") or None
+    if secrets and not Path(secrets).is_dir():
+        raise NextlabelError(f"NEXTLABEL_SECRETS_DIR names {secrets}, which is no folder. Mend it.")
+    own = {
+        f"NEXTLABEL_{name.upper()}" for name in (*Settings.model_fields, "config", "secrets_dir")
+    }
+    # Only a warning: Kubernetes gives a service called nextlabel variables of this form.
+    for name in os.environ:
+        if name.upper().startswith("NEXTLABEL_") and name.upper() not in own:
+            log.warning("%s is ignored: there is no such setting.%s", name, _nearest(name, own))
     try:
-        return Settings(_secrets_dir=os.environ.get("NEXTLABEL_SECRETS_DIR"), **written)
+        return Settings(_secrets_dir=secrets, **written)
     except ValidationError as error:
-        # The values are left out: one of them may be a secret.
-        faults = "; ".join(
-            f"{'.'.join(map(str, fault['loc']))}: "
-            + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
-            for fault in error.errors()
-        )
+        faults = "; ".join(map(_describe, error.errors()))
         raise NextlabelError(
             f"A setting is wrong ({faults}). Mend it in the environment or in {path}."
         ) from None
+
+
+def _describe(fault: ErrorDetails) -> str:
+    """Without the value, which may be a secret."""
+    name = ".".join(map(str, fault["loc"]))
+    if fault["type"] != "extra_forbidden":
+        return f"{name}: {fault['msg'].removeprefix('Value error, ')}"
+    typed = str(fault["loc"][-1]).lower().removeprefix("nextlabel_")
+    fields = Tuning.model_fields if len(fault["loc"]) > 1 else Settings.model_fields
+    return f"{name}: no such setting.{_nearest(typed, fields)}"
+
+
+def _nearest(name: str, names: Iterable[str]) -> str:
+    return "".join(f" Is it {near}?" for near in get_close_matches(name, list(names), 1, 0.8))

@@ -10,21 +10,24 @@ from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import QUEUE_OF, QUEUES, no_redis, open_board
 from nextlabel.project import Project
 from nextlabel.schedule import training_waits_for
+from nextlabel.store.labels import Label
 from nextlabel.store.versions import Manifest
 
 SHOWN = 10
 
 
 def project_status(project: Project) -> dict[str, Any]:
-    labels, queue, serving = (
-        project.labels.verified(),
-        project.picks.queue(),
-        project.versions.serving(),
-    )
-    round, names = project.db.note("round"), project.versions.names()
-    running, alerts = _jobs(project)
+    labels, queue = project.labels.verified(), project.picks.queue()
+    serving, names = project.versions.serving(), project.versions.names()
+    round, (running, alerts) = project.db.note("round"), _jobs(project)
+    waiting = {
+        "queue": None if queue else _queue_waits_for(project),
+        "proposals": None if serving else _proposals_wait_for(project, labels),
+        "training": "train" not in running
+        and (training_waits_for(project, labels) or "a free train worker"),
+    }
     fields = ("task", "reason", "uncertainty", "kind")
-    status = {
+    return {
         "project": project.id,
         "connected": bool(project.wiring),
         "tasks": project.tasks.counts(),
@@ -42,26 +45,29 @@ def project_status(project: Project) -> dict[str, Any]:
             if name == serving or name in names[-SHOWN:]
         ],
         "running": running,
-        "waiting": {},
+        "waiting": {what: why for what, why in waiting.items() if why} if project.wiring else {},
         "alerts": alerts + _alerts(project),
     }
-    waiting: dict[str, str | None] = {}
-    if not queue:
-        tasks = project.tasks.counts()
-        unread = tasks["total"] - tasks["unreadable"] > sum(project.labels.counts().values())
-        waiting["queue"] = "the first images to be read" if unread else "unlabelled tasks"
-    if not serving:
-        waiting["proposals"] = "a label with an object drawn on it"
-        if any(label.classes for label in labels):
-            refused = project.db.note("scout_refused")
-            waiting["proposals"] = f"a better scout ({refused})" if refused else "the next round"
-    if "train" not in running:
-        waiting["training"] = training_waits_for(project, labels) or "a free train worker"
-    return status | {"waiting": waiting if project.wiring else {}}
+
+
+def _queue_waits_for(project: Project) -> str:
+    tasks = project.tasks.counts()
+    if not project.db.note("listed"):
+        return "the tasks to be listed"
+    if tasks["total"] - tasks["unreadable"] <= sum(project.labels.counts().values()):
+        return "unlabelled tasks" + " whose images can be read" * bool(tasks["unreadable"])
+    return "the next round" if tasks["read"] else "the first images to be read"
+
+
+def _proposals_wait_for(project: Project, labels: list[Label]) -> str:
+    if not any(label.classes for label in labels):
+        return "a label with an object drawn on it"
+    refused = project.db.note("scout_refused")
+    return f"a better scout ({refused})" if refused else "the next round"
 
 
 def _summary(manifest: Manifest) -> dict[str, Any]:
-    facts = {field: manifest[field] for field in ("name", "learner", "created", "parent")}
+    facts = {field: manifest[field] for field in ("name", "learner", "created", "parent", "metric")}
     return facts | {"labels": len(manifest["trained_on"])} | dict(manifest["verdict"])
 
 
@@ -69,7 +75,7 @@ def _jobs(project: Project) -> tuple[dict[str, str], list[str]]:
     try:
         workers = open_board(project.settings).workers()
     except (RedisError, NextlabelError):
-        return {}, [str(no_redis())]
+        return {}, [str(no_redis(project.settings))]
     running = {w.job: w.doing or "starting" for w in workers if w.job and w.project == project.key}
     return running, [
         f"No worker serves the {queue} queue. Start `nextlabel worker {queue}`."
@@ -90,6 +96,11 @@ def _alerts(project: Project) -> list[str]:
         alerts.append(
             f"The project's {' and '.join(overridden)} changed, so Label Studio ignores the "
             f"queue's order. {again}"
+        )
+    if project.wiring and (url := note("unreachable_at")):
+        alerts.append(
+            f"Label Studio's calls to {url} fail, so Label All Tasks shows no proposals. If the "
+            f"backend's address or password has changed, give the new one. {again}"
         )
     if project.wiring and (other := note("other_backend")):
         alerts.append(

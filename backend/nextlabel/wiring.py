@@ -1,7 +1,9 @@
 """Making a project follow our queue, and putting it back as it was."""
 
 import base64
+import re
 from contextlib import suppress
+from html import unescape
 
 from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.labelstudio.client import configured_studio
@@ -57,8 +59,8 @@ def follow_backends(project: Project) -> bool:
             if wiring:
                 _unwire(project, wiring)
         elif known and wiring and all(known[0][key] == wiring[key] for key in ("title", "url")):
-            _wire_webhook(project, ours[0])
             _note_surroundings(project, ours[0], backends)
+            _wire_webhook(project, ours[0])
         else:
             _wire(project, ours[0])
         return bool(ours)
@@ -96,14 +98,24 @@ def _add_backend(project: Project, url: str) -> Json:
         else:
             backend = project.studio.call("POST", "/api/ml", json=body | {"title": TITLE})
     except LabelStudioError as error:
-        fixes = {
-            400: f"Check that `nextlabel serve` runs, and that Label Studio reaches it at {url}. "
-            "If not, give --backend-url; inside a container, localhost is not the host.",
-            403: "For a backend on a private address, start Label Studio with "
-            "ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false.",
-        }
-        raise NextlabelError(f"{error} {fixes.get(error.status or 0, '')}".strip()) from None
+        raise _not_added(error, url) from None
     return backend
+
+
+def _not_added(error: LabelStudioError, url: str) -> NextlabelError:
+    if refusal := re.search(r"Reason: \d+ \w+ Error: (.*) for url", str(error)):
+        return NextlabelError(f"The backend refused Label Studio's call: {unescape(refusal[1])}")
+    if "health check failed" in str(error):
+        return NextlabelError(
+            f"Label Studio cannot reach a backend at {url}. Check that `nextlabel serve` runs, or "
+            "give its address with --backend-url. Inside a container, localhost is not the host."
+        )
+    if error.status == 403:
+        return NextlabelError(
+            f"{error} For a backend on a private address, start Label Studio with "
+            "ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false."
+        )
+    return error
 
 
 def _backends(project: Project) -> list[Json]:
@@ -170,6 +182,9 @@ def _wire_webhook(project: Project, backend: Json) -> None:
 
 
 def _note_surroundings(project: Project, ours: Json, backends: list[Json]) -> None:
+    # Listing the backends made Label Studio call each of them.
+    failing = any(b["id"] == ours["id"] and b["state"] != "CO" for b in backends)
+    project.db.set_note("unreachable_at", ours["url"] if failing else None)
     first = min(backends, key=lambda backend: backend["id"])
     project.db.set_note("other_backend", None if first["id"] == ours["id"] else first["title"])
     with suppress(LabelStudioError):  # Enterprise lets only some roles list the members
@@ -183,8 +198,11 @@ def _unwire(project: Project, wiring: Json) -> None:
     restored = {"show_collab_predictions": replaced["show_collab_predictions"]}
     if facts["sampling"] == SAMPLING:
         restored["sampling"] = replaced["sampling"]
+    ours = facts["model_version"] in (wiring["title"], "")
+    if ours:
+        restored["model_version"] = ""
     project.studio.call("PATCH", path, json=restored)
-    if facts["model_version"] in (wiring["title"], "") and replaced["model_version"]:
+    if ours and replaced["model_version"]:
         try:
             project.studio.call("PATCH", path, json={"model_version": replaced["model_version"]})
         except LabelStudioError as error:

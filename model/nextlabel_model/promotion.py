@@ -17,6 +17,7 @@ MIN_FIT = 0.05
 @dataclass(frozen=True)
 class Evidence:
     validation: Tallies
+    learner: str
     fit: float
     """The score on a sample of the labels that it trained on."""
 
@@ -47,11 +48,14 @@ def judge(
 
     if not candidate.fit >= MIN_FIT:
         return verdict(False, f"it scores only {candidate.fit:.2f} on its own training labels")
-    if serving and not validated and candidate.fit < serving.fit / 2:
+    # With no validation to go by, the other learner must at least match what serves: a network
+    # that fits its own labels less well than the scout does is worse on new images too.
+    share = 0.5 if serving and serving.learner == candidate.learner else 1
+    if serving and not validated and candidate.fit < share * serving.fit:
         return verdict(
             False,
-            f"it scores {candidate.fit:.2f} on its training labels, "
-            f"under half of the serving version's {serving.fit:.2f}",
+            f"too few images validate, and on the training labels it scores {candidate.fit:.2f} "
+            f"against the serving version's {serving.fit:.2f}",
         )
     if not validated:
         return verdict(

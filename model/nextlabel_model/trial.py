@@ -60,6 +60,7 @@ class Trial:
             seen = self._tallies(learner, self._seen, None)
             self._evidence[learner] = Evidence(
                 self._tallies(learner, self._validation, VALIDATION),
+                learner.name,
                 learner.task.score(seen.sum(0)) if len(seen) else 0.0,
             )
         return self._evidence[learner]

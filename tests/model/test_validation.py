@@ -49,8 +49,10 @@ def test_near_duplicates_share_a_fold_but_one_odd_patch_is_no_copy():
     assert give(folds, [], odd) != first
 
 
-def evidence(ious, fit=0.6):
-    return Evidence(np.array([[[round(100 * iou), 100, 100]] for iou in ious], np.int64), fit)
+def evidence(ious, fit=0.6, learner="scout"):
+    return Evidence(
+        np.array([[[round(100 * iou), 100, 100]] for iou in ious], np.int64), learner, fit
+    )
 
 
 NOISY = [0.2, 0.8, 0.4, 0.6, 0.5, 0.7]
@@ -65,6 +67,9 @@ NOISY = [0.2, 0.8, 0.4, 0.6, 0.5, 0.7]
         (evidence(NOISY), evidence(np.add(NOISY, 0.05)), False, True),
         (evidence([0.1] * 4), evidence([0.5] * 4), True, False),
         (evidence([0.1] * 4, fit=0.2), evidence([0.5] * 4), False, False),
+        (evidence([], fit=0.5), evidence([]), True, False),
+        (evidence([], fit=0.5, learner="finetuned"), evidence([]), False, False),
+        (evidence([], fit=0.7, learner="finetuned"), evidence([]), True, False),
         (evidence([], fit=0.0), None, False, False),
         (evidence([], fit=float("nan")), None, False, False),
         (evidence([]), evidence([]), True, False),

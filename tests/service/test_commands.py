@@ -29,6 +29,13 @@ def test_the_environment_beats_the_file_and_a_project_beats_both(tmp_path, monke
     assert (settings.tuning(3).seed, settings.tuning(3).batch_size) == (9, 5)
 
 
+def test_a_mistyped_variable_is_named(monkeypatch, caplog):
+    monkeypatch.setenv("NEXTLABEL_BATCHSIZE", "5")
+    load_settings()
+    assert "NEXTLABEL_BATCHSIZE is ignored" in caplog.text
+    assert "Is it NEXTLABEL_BATCH_SIZE?" in caplog.text
+
+
 def test_secrets_can_come_from_files(tmp_path, monkeypatch):
     (tmp_path / "basic_auth_pass").write_text("from-a-file\n")
     monkeypatch.setenv("NEXTLABEL_SECRETS_DIR", str(tmp_path))
@@ -40,7 +47,7 @@ def test_secrets_can_come_from_files(tmp_path, monkeypatch):
     ("text", "message"),
     [
         ("random_share = 10", "random_share: .*less than or equal to 1"),
-        ("batchsize = 3", "batchsize: no such setting"),
+        ("batchsize = 3", "batchsize: no such setting. Is it batch_size"),
         ("[project.3]\ndevice = 'cpu'", "project.3.device: no such setting"),
         ("label_studio_url = 'localhost:8080'", "starts with http://"),
         ("label_studio_url = 'http://me:hunter2@host'", "no login"),
@@ -63,7 +70,7 @@ def test_a_wrong_setting_is_named_and_not_quoted(tmp_path, text, message):
         (["connect", "--project", 1, "--backend-url", "host:9090"], True, "http://"),
         (["status", "--project", 1], False, "nextlabel connect --project 1"),
         (["worker", "fast"], True, "Use rank, read, train"),
-        (["worker"], True, "Redis cannot be reached"),
+        (["worker"], True, "No backend is running"),
         (["create", "/files", "--shape", "box"], True, "Use brush"),
         (["demo", "--label-studio", "none", "--images", "nowhere"], False, "Mend IMAGES"),
     ],

@@ -1,8 +1,9 @@
 """The commands. Each imports what it needs when it runs, to keep `--help` and `status` quick."""
 
 import json
+import os
 import signal
-import socket
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -28,6 +29,19 @@ BackendUrl = Annotated[
 ]
 Labels = Annotated[str, typer.Option(help="Label names, separated by commas.")]
 Shape = Annotated[str, typer.Option(help="What annotators draw.")]
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(version("nextlabel"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, is_eager=True)] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -61,9 +75,9 @@ def worker(
     configured_studio(settings)
     board = open_board(settings)
     try:
-        running = {w.queue for w in board.workers() if w.host == socket.gethostname()}
+        running = board.queues_served_here()
     except RedisError:
-        raise no_redis() from None
+        raise no_redis(settings) from None
     if check:
         if missing := set(queues) - running:
             raise NextlabelError(f"No worker on this machine serves: {', '.join(sorted(missing))}.")
@@ -116,7 +130,7 @@ def status(project: ProjectId, as_json: Annotated[bool, typer.Option("--json")] 
 @app.command()
 def create(
     images: Annotated[str, typer.Argument(help="A folder, as Label Studio's machine names it.")],
-    title: str = "nextlabel",
+    title: Annotated[str | None, typer.Option(help="After the folder by default.")] = None,
     labels: Labels = "defect",
     shape: Shape = "brush",
     backend_url: BackendUrl = BACKEND_URL,
@@ -129,7 +143,8 @@ def create(
 
     settings, config = load_settings(), write_config(shape, split_labels(labels))
     studio = configured_studio(settings)
-    id = folder_project(studio, title, config, images)
+    images = os.path.normpath(Path(images).absolute())
+    id = folder_project(studio, title or f"{Path(images).name} images"[-50:], config, images)
     connect(settings, id, backend_url)
     typer.echo(f"Project {id} is connected. Importing {images} ...")
     typer.echo(f"It has {import_folder(studio, id, images):,} tasks.")

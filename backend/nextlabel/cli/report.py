@@ -40,9 +40,9 @@ def _pick(pick: dict[str, Any]) -> str:
 
 def _version(version: dict[str, Any], serving: str | None) -> str:
     state = "serving" if version["name"] == serving else "replaced"
-    parts = [f"{version['name']} {version['learner']}", f"{version['labels']:,} labels"]
+    parts = [f"{version['name']} {version['learner']}", f"trained on {version['labels']:,} labels"]
     if version["score"] is not None:
-        parts.append(f"score {version['score']:.2f}")
+        parts.append("{metric} {score:.2f} on {positives} with objects".format(**version))
     if not version["promoted"]:
         state = f"rejected: {version['reason']}"
     elif not version["validated"]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from rich.console import Console
 from rich.progress import track
+from rich.text import Text
 
 from nextlabel.demo.annotator import SimulatedAnnotator
 from nextlabel.demo.services import USER, free_port, local_backend, local_studio
@@ -47,6 +48,7 @@ def run_demo(
     directory = root.absolute() / digest
 
     with ExitStack() as stack:
+        stack.callback(console.print, "Stopped.")
         console.print("Starting Label Studio (about half a minute, the first time) ...")
         studio = stack.enter_context(
             local_studio(program, directory / "label-studio", images.parent, free_port(port))
@@ -74,30 +76,31 @@ def run_demo(
 
 
 def _watch(project: Project, backend: Child, annotator: SimulatedAnnotator | None) -> None:
-    shown: set[str] = set()
-    while backend.running:
-        status = project_status(project)
-        tasks, labels = status["tasks"], status["labels"]
-        lines = [
-            f"{tasks['read']} of {tasks['total']} images read; {labels['verified']} labelled, "
-            f"{labels['with_objects']} with objects; "
-            f"proposals from {status['serving'] or 'nothing yet'}",
-            *(
-                f"  {v['name']} ({v['learner']}) {'promoted' if v['promoted'] else 'rejected'}: "
-                f"{v['reason']}"
+    """Keep one line of progress up to date, and print new versions and alerts above it."""
+    old, shown = set(project.versions.names()), set[str]()
+    with console.status("") as progress:
+        while backend.running:
+            status = project_status(project)
+            counts = (
+                "{tasks[read]} of {tasks[total]} images read; {labels[verified]} labelled, "
+                "{labels[with_objects]} with objects".format(**status)
+            )
+            training = status["running"].get("train")
+            progress.update(Text(f"{counts}; {training}" if training else counts))
+            news = [
+                f"{v['name']} ({v['learner']}) {'promoted' if v['promoted'] else 'rejected'}: "
+                + v["reason"]
                 for v in status["versions"]
-            ),
-            *(["  training the fine-tuned model"] if "train" in status["running"] else []),
-            *(f"  {alert}" for alert in status["alerts"] if tasks["total"]),
-        ]
-        for line in lines:
-            if line not in shown:
-                console.print(line)
-        shown = set(lines)
-        task = annotator.next_task() if annotator and status["queue"]["ranked"] else None
-        time.sleep(SECONDS_PER_LABEL)
-        if annotator and task:
-            annotator.submit(task)
+                if v["name"] not in old
+            ] + status["alerts"]
+            for line in news:
+                if line not in shown:
+                    console.print(line)
+            shown = set(news)
+            task = annotator.next_task() if annotator and status["queue"]["ranked"] else None
+            time.sleep(SECONDS_PER_LABEL)
+            if annotator and task:
+                annotator.submit(task)
 
 
 def _panels(root: Path) -> Path:

@@ -1,6 +1,7 @@
 """What Redis holds: the RQ queues, and what each worker is doing. Wiping it loses nothing."""
 
 import json
+import socket
 from dataclasses import asdict, dataclass
 from functools import cache
 
@@ -73,6 +74,9 @@ class Board:
     def report(self, worker: str, activity: Activity) -> None:
         self.redis.hset(_WORKERS, worker, json.dumps([self.redis.time()[0], asdict(activity)]))
 
+    def queues_served_here(self) -> set[str]:
+        return {worker.queue for worker in self.workers() if worker.host == socket.gethostname()}
+
     def workers(self) -> list[Activity]:
         """Those heard from lately. RQ's own list keeps a killed worker for its job's timeout."""
         now, alive = self.redis.time()[0], []
@@ -92,11 +96,16 @@ def open_board(settings: Settings) -> Board:
     try:
         return _board((settings.data_dir / "redis.url").read_text(encoding="utf-8"))
     except FileNotFoundError:
-        raise no_redis() from None
+        raise no_redis(settings) from None
 
 
-def no_redis() -> NextlabelError:
-    return NextlabelError("Redis cannot be reached. Start `nextlabel serve`, or mend REDIS_URL.")
+def no_redis(settings: Settings) -> NextlabelError:
+    if settings.redis_url:
+        return NextlabelError("Redis cannot be reached. Start it, or mend REDIS_URL.")
+    return NextlabelError(
+        f"No backend is running on {settings.data_dir}. Start `nextlabel serve`, or set "
+        "NEXTLABEL_DATA_DIR and REDIS_URL as the running one has them."
+    )
 
 
 _board = cache(Board)

@@ -37,6 +37,8 @@ class LabelStudio:
             if reply.status_code not in BUSY or method != "GET" or not pause or timeout < 10:
                 break
             time.sleep(pause)
+        if reply.status_code == 404 and "json" not in reply.headers.get("content-type", ""):
+            raise self._stranger()
         if not reply.is_success:
             raise LabelStudioError(self._refusal(method, path, reply), reply.status_code)
         try:
@@ -121,7 +123,7 @@ class LabelStudio:
             detail = body.get("validation_errors") or body["detail"]
         except (ValueError, KeyError, AttributeError):
             return f"{said}. Check LABEL_STUDIO_URL, and see Label Studio's log."
-        return f"{said}. See its log." if reply.is_server_error else f"{said}: {detail!s:.600}"
+        return f"{said}. See its log." if reply.is_server_error else f"{said}: {detail!s:.1200}"
 
 
 def configured_studio(settings: Settings) -> LabelStudio:

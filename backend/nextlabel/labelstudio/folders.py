@@ -25,8 +25,8 @@ def folder_project(studio: LabelStudio, title: str, config: str, folder: str) ->
     except LabelStudioError as error:
         studio.call("DELETE", f"/api/projects/{id}")
         raise NextlabelError(
-            f"{error} The folder must lie inside Label Studio's LOCAL_FILES_DOCUMENT_ROOT, and "
-            "LOCAL_FILES_SERVING_ENABLED must be true."
+            f"{error} Check that {folder} exists on Label Studio's machine, inside its "
+            "LOCAL_FILES_DOCUMENT_ROOT, and that LOCAL_FILES_SERVING_ENABLED is true."
         ) from None
     return id
 

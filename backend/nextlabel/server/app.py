@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 from redis import RedisError
 
 from nextlabel.errors import LabelStudioError, LabelStudioSlow, NextlabelError
-from nextlabel.jobs.board import Board, no_redis
+from nextlabel.jobs.board import Board
 from nextlabel.jobs.events import on_event, on_setup
 from nextlabel.labelstudio.client import configured_studio
 from nextlabel.labelstudio.config import parse_config
@@ -116,8 +116,10 @@ def _hint(send: Callable[..., None], *arguments: Any) -> None:
     """A lost hint costs only time: the periodic sync makes up for it."""
     try:
         send(*arguments)
-    except (RedisError, NextlabelError) as error:
-        log.warning("%s", no_redis() if isinstance(error, RedisError) else error)
+    except RedisError:
+        log.warning("Redis cannot be reached, so an event waits for the periodic sync.")
+    except NextlabelError as error:
+        log.warning("%s", error)
 
 
 def _refused(request: Request, error: Exception) -> Response:

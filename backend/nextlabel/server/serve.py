@@ -4,12 +4,13 @@ import ipaddress
 import logging
 import secrets
 import socket
+import time
 from contextlib import ExitStack
 
 import uvicorn
 
 from nextlabel.errors import NextlabelError
-from nextlabel.jobs.board import QUEUES, open_board
+from nextlabel.jobs.board import QUEUES, Board, open_board
 from nextlabel.jobs.embedded import own_redis, own_workers
 from nextlabel.labelstudio.client import configured_studio
 from nextlabel.server.reasons import ReasonProtocol
@@ -31,6 +32,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
             log.warning("%s", error)  # it may simply not be up yet
         if not settings.redis_url:
             stack.enter_context(own_redis(settings))
+            stack.enter_context(own_workers(QUEUES))
 
         # Importing torch holds the interpreter for seconds, so it happens before /health is up.
         import torch
@@ -41,7 +43,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         device = features(settings).device
         torch.set_num_threads(max(1, min(settings.threads or 8, torch.get_num_threads()) // 2))
         if not settings.redis_url:
-            stack.enter_context(own_workers(QUEUES))
+            _await_workers(open_board(settings))
         config = uvicorn.Config(
             create_app(settings, open_board(settings)),
             http=ReasonProtocol,
@@ -50,7 +52,20 @@ def serve(settings: Settings, host: str, port: int) -> None:
             timeout_graceful_shutdown=5,
         )
         log.info("Serving on %s port %d, on %s. Data: %s", host, port, device, settings.data_dir)
+        log.info("Connect with: nextlabel connect --project N --backend-url %s", _url(host, port))
         uvicorn.Server(config).run([listener])
+
+
+def _await_workers(board: Board) -> None:
+    """So that `status` has no cause for alarm once the server is up. If they are late, it has."""
+    deadline = time.monotonic() + 30
+    while board.queues_served_here() != set(QUEUES) and time.monotonic() < deadline:
+        time.sleep(0.1)
+
+
+def _url(host: str, port: int) -> str:
+    name = "THIS-MACHINE" if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
+    return f"http://{name}:{port}"
 
 
 def _bind(host: str, port: int) -> socket.socket:

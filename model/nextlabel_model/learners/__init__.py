@@ -25,6 +25,7 @@ def describe(learner: Learner) -> dict[str, Any]:
     return {
         "learner": learner.name,
         "task": learner.task.name,
+        "metric": learner.task.metric,
         "classes": list(learner.task.classes),
         "thresholds": learner.thresholds,
         "settings": learner.settings(),

@@ -34,6 +34,7 @@ class MaskProposal:
 class Masks:
     classes: tuple[str, ...]
     name = "masks"
+    metric = "IoU"
 
     @property
     def channels(self) -> int:

@@ -23,6 +23,10 @@ class Task(Protocol):
     def name(self) -> str: ...
 
     @property
+    def metric(self) -> str:
+        """The name of what `score` gives."""
+
+    @property
     def classes(self) -> tuple[str, ...]: ...
 
     @property
