@@ -120,6 +120,13 @@ def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, 
             page.goto(f"/projects/{stage.id}/data?task={task['id']}")
             assert_mask_is_drawn(page, stage, task)
 
+    # As the manual says: select the region, and delete it. Undo brings it back.
+    page.locator(".lsf-outliner-item").first.click()
+    page.keyboard.press("Backspace")
+    eventually(lambda: not red_pixels(page, panels.mask(name).shape).any(), 30)
+    page.get_by_role("button", name="Undo").click()
+    assert_mask_is_drawn(page, stage, ranked)
+
     with page.expect_response(re.compile(f"/api/tasks/{ranked['id']}/annotations")) as saved:
         page.get_by_role("button", name="Submit current annotation").click()
     assert saved.value.status == 201

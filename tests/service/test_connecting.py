@@ -1,9 +1,14 @@
+import shutil
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from nextlabel.demo.services import free_port
 from nextlabel.errors import LabelStudioError
 from nextlabel.jobs.board import open_board
-from stage import PASSWORD
+from nextlabel.project import known_project
+from stage import PASSWORD, eventually, nextlabel
 
 SETTINGS = ("sampling", "model_version", "show_collab_predictions")
 LOGIN = {"auth_method": "BASIC_AUTH", "basic_auth_user": "nextlabel", "basic_auth_pass": PASSWORD}
@@ -31,12 +36,13 @@ def add_backend(stage):
     return stage.call("POST", "/api/ml", json=body)
 
 
+@pytest.mark.parametrize("prelabel", [False, True])
 def test_the_command_and_the_settings_page_end_alike_and_both_are_undone(
-    backend, new_stage, panels
+    backend, new_stage, panels, prelabel
 ):
     by_command, by_page = (new_stage(backend, panels.pool[:4]) for _ in range(2))
     for stage in (by_command, by_page):
-        stage.call("PATCH", f"/api/projects/{stage.id}", json={"show_collab_predictions": False})
+        stage.call("PATCH", f"/api/projects/{stage.id}", json={"show_collab_predictions": prelabel})
     before = wiring(by_command)
     by_command.connect().connect().settle()
     added = add_backend(by_page)
@@ -59,6 +65,34 @@ def test_a_setting_that_an_admin_changes_is_reported_and_not_undone(backend, new
     assert "sampling changed" in stage.until(lambda status: status["alerts"])[0]
     assert stage.facts["sampling"] == "Uniform sampling"
     stage.connect().until(lambda status: not status["alerts"])
+
+
+def test_a_password_that_label_studio_has_wrong_is_named(backend, new_stage, panels):
+    stage = new_stage(backend, panels.pool[:2]).connect()
+    stage.settle()
+    variables = backend.environment | {"BASIC_AUTH_PASS": "another"}
+    words = ("connect", "--project", stage.id, "--backend-url", backend.url)
+    assert "call: nextlabel needs a login" in nextlabel(*words, variables=variables).stderr
+
+    # Label Studio saves no login that fails, so change it behind its back.
+    with closing(sqlite3.connect(stage.studio.directory / "label_studio.sqlite3")) as db, db:
+        db.execute(
+            "UPDATE ml_mlbackend SET basic_auth_pass = 'old' WHERE project_id = ?", [stage.id]
+        )
+    open_board(backend.settings).ask("wire", stage.project.key)
+    assert f"calls to {backend.url} fail" in stage.until(lambda status: status["alerts"])[0]
+    assert stage.connect().settle()["alerts"] == []
+
+
+def test_create_makes_one_project_however_often_it_runs(backend, files, panels):
+    (files / "new line").mkdir()
+    words = ("create", "new line", "--labels", "a, b", "--backend-url", backend.url)
+    for count, name in enumerate(["é #1 50%.JPG", "b.png"], 1):
+        shutil.copyfile(panels.image_path(panels.pool[count]), files / "new line" / name)
+        done = nextlabel(*words, variables=backend.environment, cwd=files)
+        assert f"It has {count} tasks" in done.stdout, done.stderr
+    project = known_project(backend.settings, int(done.stdout.split()[1]))
+    eventually(lambda: project.tasks.counts()["read"] == 2)
 
 
 def test_deleted_predictions_come_back_and_other_models_are_left_alone(backend, new_stage, panels):

@@ -27,6 +27,7 @@ class LocalStudio:
     password: str
     token: str
     api: LabelStudio
+    directory: Path
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ def local_studio(program: Path, directory: Path, files: Path, port: int) -> Iter
     command = [str(program), "start", "--no-browser", "--internal-host", "127.0.0.1"]
     log = directory / "label-studio.log"
     with service("Label Studio", [*command, "--port", str(port)], environment, log, url):
-        yield LocalStudio(url, login["password"], login["token"], LabelStudio(url, login["token"]))
+        api = LabelStudio(url, login["token"])
+        yield LocalStudio(url, login["password"], login["token"], api, directory)
 
 
 @contextmanager
