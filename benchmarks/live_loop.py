@@ -21,6 +21,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 import numpy as np
@@ -31,7 +32,7 @@ from nextlabel.demo.services import LocalBackend, free_port, local_backend, loca
 from nextlabel.errors import LabelStudioError
 from nextlabel.jobs.board import open_board
 from nextlabel.labelstudio.config import parse_config, write_config
-from nextlabel.labelstudio.folders import folder_project, import_folder
+from nextlabel.labelstudio.folders import folder_project
 from nextlabel.project import Project
 from nextlabel.status import project_status
 from nextlabel.wiring import connect
@@ -113,7 +114,10 @@ def run(dataset: Dataset, count: int, pace: float, work: Path) -> dict[str, Any]
         no_sync = {"NEXTLABEL_SYNC_SECONDS": "86400"}
         backend = stack.enter_context(local_backend(studio, work / "nextlabel", no_sync))
         id = folder_project(studio.api, "Live loop (simulated labels)", config, str(images))
-        import_folder(studio.api, id, str(images))
+        # Far quicker than a storage sync, which makes its tasks one by one.
+        tasks = [{"image": f"/data/local-files/?d=pool/{quote(name)}"} for name in dataset.pool]
+        for start in track(range(0, len(tasks), 5000), "Importing"):
+            studio.api.call("POST", f"/api/projects/{id}/import", json=tasks[start : start + 5000])
         began, project = time.monotonic(), connect(backend.settings, id, backend.url)
         while not project.picks.queue():
             if time.monotonic() > began + 600:
@@ -150,6 +154,7 @@ def summarise(dataset: Dataset, project: Project, record: Record) -> dict[str, A
     return {
         "labelled": len(record.submitted),
         "pool": len(dataset.pool),
+        "read by the end": project.tasks.counts()["read"],
         "defective met": len(defective.intersection(record.opened)),
         "defective in the pool": len(defective),
         "random order would meet": round(

@@ -53,14 +53,15 @@ class Child:
         self.stop()
 
     def _start(self) -> subprocess.Popen[bytes]:
-        # In a session of its own, Ctrl-C reaches only the parent, which stops children in order.
+        # In a group of its own, Ctrl-C reaches only the parent, which stops children in order.
+        # Not in a session of its own: Linux shares the cores by session first, whatever the nice.
         return subprocess.Popen(
             [sys.executable, "-m", "nextlabel.tether", *self._command],
             stdin=subprocess.PIPE,
             stdout=self._output,
             stderr=self._output,
             env=self._environment,
-            start_new_session=True,
+            process_group=0,
         )
 
     def _keep_running(self) -> None:

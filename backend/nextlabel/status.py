@@ -52,6 +52,8 @@ def project_status(project: Project) -> dict[str, Any]:
 
 def _queue_waits_for(project: Project) -> str:
     tasks = project.tasks.counts()
+    if "in_progress" in (project.db.note("storages") or ()):
+        return "Label Studio's storage sync to end, or a first label"
     if not project.db.note("listed"):
         return "the tasks to be listed"
     if tasks["total"] - tasks["unreadable"] <= sum(project.labels.counts().values()):
@@ -101,6 +103,11 @@ def _alerts(project: Project) -> list[str]:
         alerts.append(
             f"Label Studio's calls to {url} fail, so Label All Tasks shows no proposals. If the "
             f"backend's address or password has changed, give the new one. {again}"
+        )
+    if project.wiring and "failed" in (note("storages") or ()):
+        alerts.append(
+            "A storage's last sync failed, so images may be missing. Press Sync again under "
+            "Settings > Cloud Storage."
         )
     if project.wiring and (other := note("other_backend")):
         alerts.append(

@@ -119,8 +119,10 @@ def _not_added(error: LabelStudioError, url: str) -> NextlabelError:
 
 
 def _backends(project: Project) -> list[Json]:
-    backends: list[Json] = project.studio.call("GET", "/api/ml", params={"project": project.id})
-    return backends
+    # Not /api/ml, which calls and saves each backend. On SQLite, a write can abort a storage sync.
+    params = {"extended": True, "include_live_models": True, "limit": 1}
+    path = f"/api/projects/{project.id}/model-versions/"
+    return list(project.studio.call("GET", path, params=params)["live"] or [])
 
 
 def _reports(backend: Json, prefix: str) -> bool:
@@ -182,7 +184,7 @@ def _wire_webhook(project: Project, backend: Json) -> None:
 
 
 def _note_surroundings(project: Project, ours: Json, backends: list[Json]) -> None:
-    # Listing the backends made Label Studio call each of them.
+    # The state is that of Label Studio's last call.
     failing = any(b["id"] == ours["id"] and b["state"] != "CO" for b in backends)
     project.db.set_note("unreachable_at", ours["url"] if failing else None)
     first = min(backends, key=lambda backend: backend["id"])

@@ -1,5 +1,7 @@
 import shutil
 import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from nextlabel.demo.services import free_port
 from nextlabel.errors import LabelStudioError
 from nextlabel.jobs.board import open_board
+from nextlabel.labelstudio.folders import import_folder
 from nextlabel.project import known_project
 from stage import PASSWORD, eventually, nextlabel
 
@@ -79,6 +82,7 @@ def test_a_password_that_label_studio_has_wrong_is_named(backend, new_stage, pan
         db.execute(
             "UPDATE ml_mlbackend SET basic_auth_pass = 'old' WHERE project_id = ?", [stage.id]
         )
+    stage.annotator.next_task()
     open_board(backend.settings).ask("wire", stage.project.key)
     assert f"calls to {backend.url} fail" in stage.until(lambda status: status["alerts"])[0]
     assert stage.connect().settle()["alerts"] == []
@@ -93,6 +97,43 @@ def test_create_makes_one_project_however_often_it_runs(backend, files, panels):
         assert f"It has {count} tasks" in done.stdout, done.stderr
     project = known_project(backend.settings, int(done.stdout.split()[1]))
     eventually(lambda: project.tasks.counts()["read"] == 2)
+
+
+def test_an_import_is_whole_although_others_write_meanwhile(backend, new_stage, panels):
+    stage = new_stage(backend, [])
+    for index in range(200):
+        shutil.copyfile(panels.image_path(panels.pool[0]), stage.folder / f"{index}.jpeg")
+    with ThreadPoolExecutor() as threads:
+        imported = threads.submit(import_folder, stage.studio.api, stage.id, str(stage.folder))
+        while not imported.done():
+            stage.call("PATCH", f"/api/projects/{stage.id}", json={"description": "A write"})
+            time.sleep(0.3)
+    assert imported.result() == 200
+
+
+def test_nothing_is_written_during_a_storage_sync_or_while_idle(backend, new_stage, panels):
+    stage, board = new_stage(backend, panels.pool[:3]), open_board(backend.settings)
+    database = stage.studio.directory / "label_studio.sqlite3"
+
+    def set_storage(status):
+        query = "UPDATE io_storages_localfilesimportstorage SET status = ? WHERE project_id = ?"
+        with closing(sqlite3.connect(database)) as db, db:
+            db.execute(query, [status, stage.id])
+
+    board.redis.delete("nextlabel:annotating")
+    set_storage("in_progress")
+    stage.connect().until(lambda status: "storage sync" in status["waiting"].get("queue", ""))
+    assert stage.rows() == []
+    set_storage("failed")
+    board.ask("rank", stage.project.key)
+    assert "Press Sync again" in stage.settle()["alerts"][0]
+    assert stage.rows()
+
+    written = database.stat().st_mtime_ns
+    for job in ("wire", "read", "rank"):
+        board.ask(job, stage.project.key)
+    stage.settle()
+    assert database.stat().st_mtime_ns == written
 
 
 def test_deleted_predictions_come_back_and_other_models_are_left_alone(backend, new_stage, panels):

@@ -136,6 +136,8 @@ def create(
     backend_url: BackendUrl = BACKEND_URL,
 ) -> None:
     """Make a connected project on a folder of images. Run again, it adds the new images."""
+    from rich.console import Console
+
     from nextlabel.labelstudio.client import configured_studio
     from nextlabel.labelstudio.config import split_labels, write_config
     from nextlabel.labelstudio.folders import folder_project, import_folder
@@ -147,7 +149,9 @@ def create(
     id = folder_project(studio, title or f"{Path(images).name} images"[-50:], config, images)
     connect(settings, id, backend_url)
     typer.echo(f"Project {id} is connected. Importing {images} ...")
-    typer.echo(f"It has {import_folder(studio, id, images):,} tasks.")
+    with Console().status("") as line:
+        count = import_folder(studio, id, images, lambda done: line.update(f"{done:,} tasks"))
+    typer.echo(f"It has {count:,} tasks.")
 
 
 @app.command()

@@ -57,8 +57,8 @@ def run_demo(
         backend = stack.enter_context(local_backend(studio, directory / "nextlabel", port=9090))
         id = folder_project(studio.api, title + " (simulated labels)" * auto, config, str(images))
         project = connect(backend.settings, id, backend.url)
-        with console.status("Importing the images ..."):
-            import_folder(studio.api, id, str(images))
+        with console.status("Importing the images") as line:
+            import_folder(studio.api, id, str(images), lambda n: line.update(f"Imported {n:,}"))
         data_dir = shlex.quote(str(backend.settings.data_dir))
         command = shlex.join([sys.argv[0], "status", "--project", str(id)])
         console.print(

@@ -17,7 +17,7 @@ def on_event(board: Board, project: Project, action: str) -> None:
 
 
 def on_setup(board: Board, project: Project) -> None:
-    # Label Studio calls /setup for every task that it opens, and for the wiring job's own calls.
+    # Label Studio calls /setup for every task that it opens.
     seconds = 20 if project.wiring else 2
     if board.first(f"setup:{seconds}:{project.key}", seconds):
         board.ask("wire", project.key)

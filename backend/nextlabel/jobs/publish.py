@@ -4,9 +4,11 @@ import time
 from collections.abc import Callable, Sequence
 
 from nextlabel.errors import LabelStudioError
+from nextlabel.jobs.job import Job
 from nextlabel.jobs.read import sync_tasks
 from nextlabel.labelstudio import ranks
 from nextlabel.labelstudio.control import Control
+from nextlabel.labelstudio.folders import storage_states
 from nextlabel.labelstudio.projects import Json
 from nextlabel.project import Project
 from nextlabel.proposals import propose, source
@@ -22,6 +24,14 @@ def check_order_settings(project: Project, facts: Json) -> None:
     """Label Studio ignores our order without a word when one of these is changed."""
     wanted = {"sampling": SAMPLING, "model_version": _title(project)}
     project.db.set_note("overridden", [name for name in wanted if facts[name] != wanted[name]])
+
+
+def would_abort_a_sync(job: Job) -> bool:
+    """On SQLite, any write can abort a storage sync. So we make none unless annotators do."""
+    project = job.project
+    states = set() if job.board.is_annotating() else storage_states(project.studio, project.id)
+    project.db.set_note("storages", sorted(states))
+    return "in_progress" in states
 
 
 def publish(project: Project, control: Control, batch: Sequence[Pick]) -> None:

@@ -9,7 +9,12 @@ from cachetools import LRUCache
 from nextlabel.jobs.job import Job
 from nextlabel.jobs.labels import sync_labels
 from nextlabel.jobs.promote import offer
-from nextlabel.jobs.publish import check_order_settings, publish, refresh_proposals
+from nextlabel.jobs.publish import (
+    check_order_settings,
+    publish,
+    refresh_proposals,
+    would_abort_a_sync,
+)
 from nextlabel.models import features, load_projection
 from nextlabel.project import Project
 from nextlabel.schedule import changed_labels, training_waits_for
@@ -63,6 +68,8 @@ def rank(job: Job) -> None:
     # After new labels the queue comes first. The rest of the pool is swept while nobody waits.
     unscored = loop.score(pool, _spare_time(job, 0.5, 0.5 if refitted else 20))
     batch = loop.select(pool, _rule(project), project.picks.history())
+    if would_abort_a_sync(job):
+        return  # reading the new images starts another round
     publish(project, control, batch)
     answers = sum(project.labels.counts().values())
     project.db.set_note("round", {"time": time.time(), "answers": answers, "read": read})

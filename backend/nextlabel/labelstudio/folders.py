@@ -1,5 +1,8 @@
 """A project on a folder of images, through Label Studio's local-files storage."""
 
+from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
+
 from nextlabel.errors import LabelStudioError, NextlabelError
 from nextlabel.labelstudio.client import LabelStudio
 from nextlabel.labelstudio.projects import Json, count_tasks
@@ -31,12 +34,31 @@ def folder_project(studio: LabelStudio, title: str, config: str, folder: str) ->
     return id
 
 
-def import_folder(studio: LabelStudio, project: int, folder: str) -> int:
+def import_folder(
+    studio: LabelStudio, project: int, folder: str, progress: Callable[[int], None] = lambda _: None
+) -> int:
     """Make a task of each new image. Returns how many tasks the project has."""
-    if storage := _storage(studio, project, folder):
+    path, fruitless = f"{_STORAGES}/{(_storage(studio, project, folder) or {})['id']}/sync", 0
+    while fruitless < 3:
+        before = count_tasks(studio, project)
         # Without a Redis of its own, Label Studio does all of it inside this request.
-        studio.call("POST", f"{_STORAGES}/{storage['id']}/sync", timeout=4 * 3600)
-    return count_tasks(studio, project)
+        with ThreadPool(1) as thread:
+            sync = thread.apply_async(studio.call, ("POST", path), {"timeout": 4 * 3600})
+            while not sync.ready():
+                sync.wait(2)
+                progress(count_tasks(studio, project))
+        # On SQLite, anyone's write can abort it. Another sync goes on where that one stopped.
+        if sync.get()["status"] != "failed":
+            return count_tasks(studio, project)
+        fruitless = fruitless + 1 if count_tasks(studio, project) == before else 0
+    raise NextlabelError(
+        f"Label Studio fails to import {folder}. It shows why under Settings > Cloud Storage."
+    )
+
+
+def storage_states(studio: LabelStudio, project: int) -> set[str]:
+    """Such as `in_progress` and `failed`, over all of the project's source storages."""
+    return {s["status"] for s in studio.call("GET", "/api/storages/", params={"project": project})}
 
 
 def _storage(studio: LabelStudio, project: int, folder: str) -> Json | None:
