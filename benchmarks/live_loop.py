@@ -100,7 +100,7 @@ def label(
             record.submitted.append(began)
 
 
-def run(dataset: Dataset, count: int, pace: float, work: Path) -> dict[str, Any]:
+def run(dataset: Dataset, count: int, pace: float, work: Path, quick: bool) -> dict[str, Any]:
     images, record = work / "files" / "pool", Record()
     images.mkdir(parents=True)
     for name in dataset.pool:
@@ -109,7 +109,9 @@ def run(dataset: Dataset, count: int, pace: float, work: Path) -> dict[str, Any]
     with ExitStack() as stack:
         print("Starting Label Studio and nextlabel ...", file=sys.stderr)
         studio = stack.enter_context(
-            local_studio(LABEL_STUDIO, work / "label-studio", images.parent, free_port())
+            local_studio(
+                LABEL_STUDIO, work / "label-studio", images.parent, free_port(), quick_imports=quick
+            )
         )
         no_sync = {"NEXTLABEL_SYNC_SECONDS": "86400"}
         backend = stack.enter_context(local_backend(studio, work / "nextlabel", no_sync))
@@ -175,11 +177,13 @@ def main() -> None:
     parser.add_argument("--labels", type=int, default=90)
     parser.add_argument("--pace", type=float, default=3, help="seconds per label")
     parser.add_argument("--keep", type=Path, help="a new folder for the logs and the data")
+    parser.add_argument("--quick-imports", action="store_true", help="Label Studio's flag for that")
     options = parser.parse_args()
     dataset = Dataset.open(options.dataset)
     count = min(options.labels, len(dataset.pool))
     with tempfile.TemporaryDirectory() as scratch:
-        result = run(dataset, count, options.pace, (options.keep or Path(scratch)).absolute())
+        work = (options.keep or Path(scratch)).absolute()
+        result = run(dataset, count, options.pace, work, options.quick_imports)
 
     out = Path(__file__).parent / "results" / f"live-{dataset.root.name}-{int(time.time())}.json"
     out.parent.mkdir(exist_ok=True)

@@ -51,7 +51,13 @@ def run_demo(
         stack.callback(console.print, "Stopped.")
         console.print("Starting Label Studio (about half a minute, the first time) ...")
         studio = stack.enter_context(
-            local_studio(program, directory / "label-studio", images.parent, free_port(port))
+            local_studio(
+                program,
+                directory / "label-studio",
+                images.parent,
+                free_port(port),
+                quick_imports=True,
+            )
         )
         console.print("Starting nextlabel ...")
         backend = stack.enter_context(local_backend(studio, directory / "nextlabel", port=9090))

@@ -19,6 +19,7 @@ from nextlabel.settings import Settings
 from nextlabel_model.files import write_whole
 
 USER = "admin@example.com"
+QUICK_IMPORTS = "fflag_fix_back_4620_memory_efficient_predictions_import_08012025_short"
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,13 @@ def free_port(wanted: int = 0) -> int:
 
 
 @contextmanager
-def local_studio(program: Path, directory: Path, files: Path, port: int) -> Iterator[LocalStudio]:
-    """It may serve the folders inside `files`. Its login is made once, and kept."""
+def local_studio(
+    program: Path, directory: Path, files: Path, port: int, *, quick_imports: bool = False
+) -> Iterator[LocalStudio]:
+    """It may serve the folders inside `files`. Its login is made once, and kept.
+
+    With `quick_imports`, an import of predictions recounts only the tasks that were sent.
+    """
     if not program.exists():
         raise NextlabelError(f"There is no Label Studio at {program}. Run `make install`.")
     login_file, url = directory / "login.json", f"http://127.0.0.1:{port}"
@@ -77,6 +83,8 @@ def local_studio(program: Path, directory: Path, files: Path, port: int) -> Iter
         "FRONTEND_SENTRY_DSN": "",
     }
     environment = {f"LABEL_STUDIO_{name}": value for name, value in variables.items()}
+    if quick_imports:
+        environment[QUICK_IMPORTS] = "true"
     command = [str(program), "start", "--no-browser", "--internal-host", "127.0.0.1"]
     log = directory / "label-studio.log"
     with service("Label Studio", [*command, "--port", str(port)], environment, log, url):

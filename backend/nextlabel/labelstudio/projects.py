@@ -25,8 +25,12 @@ class Answer:
 
 
 def read_project(studio: LabelStudio, id: int, timeout: float = 120) -> Json:
+    # Without `include`, Label Studio also counts the project's tasks in several ways.
+    params = {
+        "include": "id,created_at,label_config,sampling,model_version,show_collab_predictions"
+    }
     try:
-        project: Json = studio.call("GET", f"/api/projects/{id}", timeout=timeout)
+        project: Json = studio.call("GET", f"/api/projects/{id}", params=params, timeout=timeout)
     except LabelStudioError as error:
         if error.status != 404:
             raise
