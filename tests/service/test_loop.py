@@ -97,6 +97,9 @@ def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_s
 
 def test_proposals_stop_when_the_only_object_is_withdrawn(backend, new_stage):
     stage = new_stage(backend)
+    # One label need not carry over to other panels, so the pool gets a copy of this one.
+    original, copy = (stage.folder / stage.annotator.file_name(task) for task in stage.split[:2])
+    shutil.copyfile(original, copy)
     [mistake] = stage.label(stage.split[0])
     assert stage.connect().settle(verified=1)["serving"]
     assert any(row["result"] for row in stage.rows())
