@@ -12,7 +12,7 @@ demo: install
 		$${LABELS:+--labels "$$LABELS"} $${SHAPE:+--shape "$$SHAPE"} $${PORT:+--port "$$PORT"} \
 		$(if $(filter-out 0 no false,$(AUTO)),--auto)
 
-test: install .venv/dev-installed
+test: install .venv/dev-installed .venv-s3/installed
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/dev-installed
@@ -40,4 +40,10 @@ install: .venv/installed .venv-label-studio/installed
 .venv-label-studio/installed: constraints.txt
 	$(PYTHON) -m venv .venv-label-studio
 	.venv-label-studio/bin/pip install -c constraints.txt label-studio
+	@touch $@
+
+# An S3 server for the tests. It needs a newer Flask than label-studio-ml allows.
+.venv-s3/installed:
+	$(PYTHON) -m venv .venv-s3
+	.venv-s3/bin/pip install 'moto[s3]' flask flask-cors
 	@touch $@

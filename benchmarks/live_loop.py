@@ -1,9 +1,9 @@
 """Label a dataset's pool through a real Label Studio, and measure how the loop keeps up.
 
-    .venv/bin/python benchmarks/live_loop.py DATASET
+    .venv/bin/python benchmarks/live_loop.py DATASET [--shape brush|polygon|box|choice]
 
 A simulated annotator makes the editor's next-task and submit calls, and answers from the
-dataset's masks. The backend has its default settings, but for the periodic sync, which is off:
+dataset's labels. The backend has its default settings, but for the periodic sync, which is off:
 only webhooks drive it. Labelling starts as soon as the first task is ranked.
 """
 
@@ -37,9 +37,9 @@ from nextlabel.project import Project
 from nextlabel.status import project_status
 from nextlabel.wiring import connect
 from nextlabel_model.datasets.folder import Dataset
-from nextlabel_model.tasks.masks import Masks
 
 LABEL_STUDIO = Path(__file__).parents[1] / ".venv-label-studio/bin/label-studio"
+SHAPE_OF = {"masks": "brush", "boxes": "box", "classes": "choice"}
 
 
 @dataclass
@@ -51,6 +51,7 @@ class Record:
     """When each round's order was in Label Studio, and how many answers it had learned from."""
     training: list[float] = field(default_factory=list)
     opened: list[str] = field(default_factory=list)
+    drawn: int = 0
 
     @contextmanager
     def timed(self, name: str) -> Iterator[None]:
@@ -92,6 +93,7 @@ def label(
         if serving and not task["predictions"]:
             record.failures.append(f"task {task['id']} opened without a prediction")
         record.opened.append(annotator.file_name(task))
+        record.drawn += any(row["result"] for row in task["predictions"])
         due += pace
         time.sleep(max(0, due - time.monotonic()))
         began = time.time()
@@ -100,12 +102,14 @@ def label(
             record.submitted.append(began)
 
 
-def run(dataset: Dataset, count: int, pace: float, work: Path, quick: bool) -> dict[str, Any]:
+def run(
+    dataset: Dataset, shape: str, count: int, pace: float, work: Path, quick: bool
+) -> dict[str, Any]:
     images, record = work / "files" / "pool", Record()
     images.mkdir(parents=True)
     for name in dataset.pool:
         shutil.copyfile(dataset.image_path(name), images / name)
-    config = write_config("brush", dataset.classes)
+    config = write_config(shape, dataset.task.classes)
     with ExitStack() as stack:
         print("Starting Label Studio and nextlabel ...", file=sys.stderr)
         studio = stack.enter_context(
@@ -130,7 +134,7 @@ def run(dataset: Dataset, count: int, pace: float, work: Path, quick: bool) -> d
         stop = threading.Event()
         threading.Thread(target=observe, args=(project, backend, record, stop), daemon=True).start()
         control = parse_config(config).control
-        annotator = SimulatedAnnotator(studio.api, id, control, dataset, dataset.classes)
+        annotator = SimulatedAnnotator(studio.api, id, control, dataset, dataset.task.classes)
         label(annotator, project, record, count, pace)
         deadline = time.monotonic() + 60
         while max(record.rounds.values()) < len(record.submitted) and time.monotonic() < deadline:
@@ -150,8 +154,7 @@ def summarise(dataset: Dataset, project: Project, record: Record) -> dict[str, A
         training = any(submitted <= when <= min(ends) for when in record.training)
         for name in ("submit to reordered queue", *["the same, while training"] * training):
             record.seconds[name].append(min(ends) - submitted)
-    task = Masks(dataset.classes)
-    defective = {name for name in dataset.pool if task.present(dataset.mask(name))}
+    defective = {name for name in dataset.pool if dataset.example(name).present}
     versions = [project.versions.manifest(name) for name in project.versions.names()]
     return {
         "labelled": len(record.submitted),
@@ -166,6 +169,8 @@ def summarise(dataset: Dataset, project: Project, record: Record) -> dict[str, A
         "reasons": project.picks.answered(),
         "promoted": [f"{v['name']} {v['learner']}" for v in versions if v["verdict"]["promoted"]],
         "rejected": [v["name"] for v in versions if not v["verdict"]["promoted"]],
+        "opened with a proposal drawn": record.drawn,
+        "last validation score": next((v["verdict"]["score"] for v in versions[::-1]), None),
         "failures": record.failures,
         "seconds": record.seconds,
     }
@@ -174,18 +179,22 @@ def summarise(dataset: Dataset, project: Project, record: Record) -> dict[str, A
 def main() -> None:
     parser = argparse.ArgumentParser(description=str(__doc__).splitlines()[0])
     parser.add_argument("dataset", type=Path)
+    parser.add_argument("--shape", help="by default, the dataset's own")
     parser.add_argument("--labels", type=int, default=90)
     parser.add_argument("--pace", type=float, default=3, help="seconds per label")
     parser.add_argument("--keep", type=Path, help="a new folder for the logs and the data")
     parser.add_argument("--quick-imports", action="store_true", help="Label Studio's flag for that")
     options = parser.parse_args()
     dataset = Dataset.open(options.dataset)
+    shape = options.shape or SHAPE_OF[dataset.task.name]
+    if parse_config(write_config(shape, ["a"])).control.task.name != dataset.task.name:
+        parser.error(f"{options.dataset} holds {dataset.task.name}, which {shape} does not draw")
     count = min(options.labels, len(dataset.pool))
     with tempfile.TemporaryDirectory() as scratch:
         work = (options.keep or Path(scratch)).absolute()
-        result = run(dataset, count, options.pace, work, options.quick_imports)
+        result = run(dataset, shape, count, options.pace, work, options.quick_imports)
 
-    out = Path(__file__).parent / "results" / f"live-{dataset.root.name}-{int(time.time())}.json"
+    out = Path(__file__).parent / "results" / f"live-{dataset.root.name}-{shape}.json"
     out.parent.mkdir(exist_ok=True)
     out.write_text(json.dumps(result | {"cores": os.cpu_count()}, indent=1), encoding="utf-8")
     seconds = result.pop("seconds")

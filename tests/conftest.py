@@ -9,7 +9,9 @@ from hypothesis import settings
 from nextlabel.demo.services import free_port, local_backend, local_studio
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.synthetic.panels import write_panels
+from nextlabel_model.tasks import TASKS
 from stage import PASSWORD, ROOT, Stage, need, personal_token
+from toys import write_toys
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -35,6 +37,12 @@ def panels(tmp_path_factory):
     root = tmp_path_factory.mktemp("panels")
     list(write_panels(root, 60, seed=1, split_share=0.3))
     return Dataset.open(root)
+
+
+@pytest.fixture(scope="session")
+def toys(tmp_path_factory):
+    """A dataset for each kind of task, by its name."""
+    return {name: write_toys(tmp_path_factory.mktemp(name), name) for name in TASKS}
 
 
 @pytest.fixture(scope="session")
@@ -72,13 +80,13 @@ def backend(tmp_path_factory, studio):
 
 @pytest.fixture
 def new_stage(request, studio, files, panels):
-    """Makes projects on copies of some panels."""
+    """Makes projects on copies of some images."""
 
-    def make(backend, names=None, **options):
+    def make(backend, names=None, dataset=panels, **options):
         folder = files / f"set {len(list(files.iterdir()))}"
         folder.mkdir()
-        for name in panels.pool[:16] if names is None else names:
-            shutil.copyfile(panels.image_path(name), folder / name)
-        return Stage(studio, backend, panels, folder, **options)
+        for name in dataset.pool[:16] if names is None else names:
+            shutil.copyfile(dataset.image_path(name), folder / name)
+        return Stage(studio, backend, dataset, folder, **options)
 
     return make

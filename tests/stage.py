@@ -51,21 +51,22 @@ def personal_token(studio):
 
 
 class Stage:
-    def __init__(self, studio, backend, dataset, folder, config=CONFIG):
+    def __init__(self, studio, backend, dataset, folder, config=CONFIG, labels=None):
         self.studio, self.backend, self.dataset, self.folder = studio, backend, dataset, folder
         self.call = studio.api.call
         self.id = folder_project(studio.api, f"Line {folder.name}", config, str(folder))
         self.control = parse_config(config).control
-        self.annotator = SimulatedAnnotator(studio.api, self.id, self.control, dataset, ("split",))
+        labels = labels or dataset.task.classes
+        self.annotator = SimulatedAnnotator(studio.api, self.id, self.control, dataset, labels)
         self.import_images()
 
     def import_images(self):
         import_folder(self.studio.api, self.id, str(self.folder))
         tasks = list_tasks(self.studio.api, self.id)
         self.tasks = {self.annotator.file_name(task): task for task in tasks}
-        known = [name for name in sorted(self.tasks) if self.dataset.mask_path(name).exists()]
-        self.split = [self.tasks[name] for name in known if self.dataset.mask(name).any()]
-        self.clean = [self.tasks[name] for name in known if not self.dataset.mask(name).any()]
+        known = [name for name in sorted(self.tasks) if self.dataset.layout.has(name)]
+        self.split = [self.tasks[name] for name in known if self.dataset.example(name).present]
+        self.clean = [self.tasks[name] for name in known if self.tasks[name] not in self.split]
 
     @property
     def facts(self):

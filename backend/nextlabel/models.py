@@ -9,18 +9,31 @@ from safetensors.numpy import load_file, save
 
 from nextlabel.errors import NextlabelError
 from nextlabel.project import Project
-from nextlabel.settings import Settings
-from nextlabel_model.device import choose_device
+from nextlabel.settings import Settings, Tuning
+from nextlabel_model.device import Device, choose_device
 from nextlabel_model.files import write_whole
 from nextlabel_model.learners import Learner, restore
-from nextlabel_model.learners.features import Features, Projection
+from nextlabel_model.learners.features import BACKBONE, Features, Projection
+from nextlabel_model.learners.finetuned import ON_GPU, Recipe
+from nextlabel_model.learners.pretrained import full_name
 
 _learners: LRUCache[tuple[Path, str], Learner] = LRUCache(8)
 _loading = threading.Lock()
 
 
 def features(settings: Settings) -> Features:
-    return _features(settings.data_dir / "features", settings.device, settings.half_precision)
+    device = _device(settings.device, settings.half_precision)
+    return Features(settings.data_dir / "features", device, settings.weights_dir)
+
+
+def training_recipe(settings: Settings, tuning: Tuning) -> Recipe:
+    return Recipe.choose(
+        features(settings).device,
+        architecture=tuning.architecture,
+        encoder=tuning.encoder,
+        steps=tuning.train_steps,
+        minutes=tuning.train_minutes,
+    )
 
 
 def load_version(project: Project, name: str) -> Learner:
@@ -32,18 +45,25 @@ def load_version(project: Project, name: str) -> Learner:
         return _learners[key]
 
 
-def load_projection(project: Project) -> Projection | None:
-    path = project.directory / "projection.safetensors"
+def encoders_in_use(settings: Settings) -> list[str]:
+    """The timm names of all the pretrained networks that these settings need, on any device."""
+    chosen = [tuning.encoder for tuning in (settings, *settings.project.values())]
+    usual = [] if settings.encoder else [Recipe().encoder, ON_GPU.encoder]
+    return sorted({full_name(name) for name in (BACKBONE, *usual, *chosen) if name})
+
+
+def read_projection(folder: Path) -> Projection | None:
+    path = folder / "projection.safetensors"
     return Projection.restore(load_file(path)) if path.exists() else None
 
 
-def save_projection(project: Project, projection: Projection) -> None:
-    write_whole(project.directory / "projection.safetensors", save(projection.weights()))
+def write_projection(folder: Path, projection: Projection) -> None:
+    write_whole(folder / "projection.safetensors", save(projection.weights()))
 
 
 @cache
-def _features(directory: Path, device: str, half: bool) -> Features:
+def _device(name: str, half: bool) -> Device:
     try:
-        return Features(directory, choose_device(device, half=half))
+        return choose_device(name, half=half)
     except ValueError as error:
         raise NextlabelError(str(error)) from None

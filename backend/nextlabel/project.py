@@ -90,7 +90,7 @@ class Project:
 
     def fetch_frame(self, url: str, *, keep: bool = False) -> Frame:
         """Download and decode an image. Labelled ones are kept, for training."""
-        data = download_image(self.studio, url)
+        data = download_image(self.studio, self.id, url)
         pixels, key = decode_image(data), hashlib.sha256(data).hexdigest()
         if keep:
             write_whole(self.directory / "images" / key, data)

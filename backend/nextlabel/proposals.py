@@ -6,12 +6,12 @@ import time
 from collections.abc import Sequence
 from statistics import fmean
 
-from nextlabel.labelstudio.control import Control
+from nextlabel.labelstudio.control import Control, signature
 from nextlabel.labelstudio.projects import Json
 from nextlabel.models import load_version
 from nextlabel.project import Project
 from nextlabel.store.proposals import Proposal
-from nextlabel_model.frames import ImageError
+from nextlabel_model.errors import ImageError
 
 log = logging.getLogger(__name__)
 
@@ -19,16 +19,18 @@ ANSWER_SECONDS = 20  # Label Studio waits 100
 
 
 def source(control: Control, url: str) -> str:
-    return hashlib.sha256(f"{control.tag} {url}".encode()).hexdigest()[:16]
+    return hashlib.sha256(f"{signature(control)} {url}".encode()).hexdigest()[:16]
 
 
 def propose(
     project: Project, control: Control, version: str, task: int, url: str
 ) -> Proposal | None:
-    """None if the image cannot be had, which `status` then reports."""
+    """None if the image cannot be had, which `status` reports, or the config has new shapes."""
     if known := project.proposals.find(task, source(control, url), version):
         return known
     learner, image = load_version(project, version), project.tasks.image(task, url)
+    if learner.task.name != control.task.name:
+        return None
     try:
         output = learner.predict(project.frame(image) if image else project.fetch_frame(url))
     except ImageError as error:
@@ -56,7 +58,7 @@ def answer_predict(
         if place and time.monotonic() > deadline:
             project.proposals.want(id for id, _ in tasks[place:])
             return results, True
-        if proposal := propose(project, control, version, task, control.tag.image_url(data)):
+        if proposal := propose(project, control, version, task, control.picture.url(data)):
             project.proposals.mark_served([(task, version)])
             results[place] = {
                 "result": proposal.result,

@@ -6,7 +6,9 @@ from contextlib import contextmanager
 
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
-from nextlabel.store.versions import labels_known_to
+from nextlabel.store.versions import labels_known_to, made_for
+from nextlabel_model.folds import VALIDATION
+from nextlabel_model.tasks import TASKS
 
 FIRST_LABELS, MORE_LABELS, GROWTH = 10, 20, 0.1
 FIRST_PAUSE, LONGEST_PAUSE = 30, 3600
@@ -18,12 +20,20 @@ def changed_labels(known: Mapping[int, str], labels: Sequence[Label]) -> int:
     return sum(known.get(task) != now.get(task) for task in known.keys() | now.keys())
 
 
+def labels_lack(project: Project, labels: Sequence[Label]) -> str | None:
+    """What is missing before anything can be learned."""
+    if not (described := project.db.note("task")):
+        return "the first round"
+    task = TASKS[described["task"]](described)
+    return None if task.can_learn(frozenset(label.classes) for label in labels) else task.needs
+
+
 def training_waits_for(project: Project, labels: Sequence[Label]) -> str | None:
     """None when training is due."""
     if backlog := project.db.note("backlog"):
         return f"{backlog} labels that are still being read from Label Studio"
-    if not any(label.teaches for label in labels):
-        return "a label with an object drawn on it"
+    if lacking := labels_lack(project, [label for label in labels if label.fold != VALIDATION]):
+        return lacking
     if project.db.note("training_requested"):
         return None
     if unfinished := project.db.note("training_unfinished"):
@@ -31,9 +41,7 @@ def training_waits_for(project: Project, labels: Sequence[Label]) -> str | None:
         left = unfinished["time"] + pause - time.time()
         return f"{left:.0f} s more after an unfinished run, or Start Training" if left > 0 else None
     last = next(project.versions.newest_first("finetuned"), None)
-    known = labels_known_to(
-        last if last and last["classes"] == project.db.note("classes") else None
-    )
+    known = labels_known_to(last if last and made_for(last, project.db.note("task")) else None)
     usual = max(MORE_LABELS, round(GROWTH * len(known))) if known else FIRST_LABELS
     missing = (project.tuning.retrain_labels or usual) - changed_labels(known, labels)
     return f"{missing} more new or changed label(s), or Start Training" if missing > 0 else None

@@ -18,6 +18,8 @@ from nextlabel_model.acquisition.batch import Rule
 
 log = logging.getLogger(__name__)
 
+MAX_MINUTES = 600
+
 
 class Tuning(BaseModel):
     """The settings that may differ by project."""
@@ -29,7 +31,9 @@ class Tuning(BaseModel):
     kind_share: float = Field(Rule.kind_share, gt=0, le=1)
     retrain_labels: int | None = Field(None, ge=1)
     train_steps: int | None = Field(None, ge=1)
-    train_minutes: float | None = Field(None, gt=0, le=600)
+    train_minutes: float | None = Field(None, gt=0, le=MAX_MINUTES)
+    architecture: str | None = None
+    encoder: str | None = None
     seed: int = Field(0, ge=0, lt=2**32)
 
 
@@ -45,6 +49,7 @@ class Settings(BaseSettings, Tuning):
     redis_url: SecretStr | None = Field(None, validation_alias="redis_url")
 
     data_dir: Path = Field(Path("~/.local/share/nextlabel"), validate_default=True)
+    weights_dir: Path | None = None
     device: str = "auto"
     half_precision: bool = True
     threads: int | None = Field(None, ge=1)
@@ -62,10 +67,10 @@ class Settings(BaseSettings, Tuning):
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings, file_secret_settings
 
-    @field_validator("data_dir")
+    @field_validator("data_dir", "weights_dir")
     @classmethod
-    def _absolute(cls, path: Path) -> Path:
-        return path.expanduser().absolute()
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().absolute()
 
     @field_validator("label_studio_url")
     @classmethod

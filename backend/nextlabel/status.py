@@ -9,7 +9,7 @@ from redis import RedisError
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import QUEUE_OF, QUEUES, no_redis, open_board
 from nextlabel.project import Project
-from nextlabel.schedule import training_waits_for
+from nextlabel.schedule import labels_lack, training_waits_for
 from nextlabel.store.labels import Label
 from nextlabel.store.versions import Manifest
 
@@ -62,8 +62,8 @@ def _queue_waits_for(project: Project) -> str:
 
 
 def _proposals_wait_for(project: Project, labels: list[Label]) -> str:
-    if not any(label.classes for label in labels):
-        return "a label with an object drawn on it"
+    if lacking := labels_lack(project, labels):
+        return lacking
     refused = project.db.note("scout_refused")
     return f"a better scout ({refused})" if refused else "the next round"
 
@@ -115,7 +115,7 @@ def _alerts(project: Project) -> list[str]:
             f"{other!r}. Remove it under Settings > Model, and add it again if you need it."
         )
     if unserved := note("unserved"):
-        alerts.append(f"These controls get no proposals: {', '.join(unserved)}.")
+        alerts.append(f"These controls get no proposals: {'; '.join(unserved)}.")
     problems = defaultdict(list)
     for task, problem in sorted({*project.tasks.problems(), *project.labels.problems()}):
         problems[problem].append(str(task))

@@ -4,9 +4,10 @@ import base64
 import re
 from contextlib import suppress
 from html import unescape
+from urllib.parse import urlsplit
 
 from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
-from nextlabel.labelstudio.client import configured_studio
+from nextlabel.labelstudio.client import LabelStudio, configured_studio
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.projects import Json, project_key, read_project
 from nextlabel.project import VERSION_PREFIX, Project
@@ -39,7 +40,7 @@ def connect(settings: Settings, id: int, backend_url: str) -> Project:
                 f"but its data directory is not {settings.data_dir}. Set NEXTLABEL_DATA_DIR to "
                 "the backend's for `status` and `disconnect`."
             )
-        _wire(project, backend)
+        _wire(project, project.refresh(), backend)
     return project
 
 
@@ -49,20 +50,19 @@ def follow_backends(project: Project) -> bool:
     A project is wired once per backend: what an admin changes afterwards is reported, not undone.
     """
     with project.lock("wiring"):
-        project.refresh()
-        wiring, backends = project.wiring, _backends(project)
+        facts, wiring, backends = project.refresh(), project.wiring, _backends(project)
         known = [b for b in backends if wiring and b["id"] == wiring["backend"]]
         ours = known or [
             backend for backend in backends if _reports(backend, project.version_prefix)
         ]
         if not ours:
             if wiring:
-                _unwire(project, wiring)
+                _unwire(project, facts, wiring)
         elif known and wiring and all(known[0][key] == wiring[key] for key in ("title", "url")):
             _note_surroundings(project, ours[0], backends)
             _wire_webhook(project, ours[0])
         else:
-            _wire(project, ours[0])
+            _wire(project, facts, ours[0])
         return bool(ours)
 
 
@@ -79,7 +79,7 @@ def disconnect(project: Project) -> None:
             return
         if any(backend["id"] == wiring["backend"] for backend in _backends(project)):
             project.studio.call("DELETE", f"/api/ml/{wiring['backend']}")
-        _unwire(project, wiring)
+        _unwire(project, project.refresh(), wiring)  # the deletion changes the project
 
 
 def _add_backend(project: Project, url: str) -> Json:
@@ -102,13 +102,24 @@ def _add_backend(project: Project, url: str) -> Json:
     return backend
 
 
+def container_hint(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+        return "If its address differs, give that to `nextlabel connect` as --backend-url."
+    return (
+        f"Inside a container, {parts.hostname} is the container itself. If Label Studio runs in "
+        "one, start `nextlabel serve --host 0.0.0.0`, and connect with --backend-url "
+        f"http://host.docker.internal:{parts.port or 80}, or with the backend's service name."
+    )
+
+
 def _not_added(error: LabelStudioError, url: str) -> NextlabelError:
     if refusal := re.search(r"Reason: \d+ \w+ Error: (.*) for url", str(error)):
         return NextlabelError(f"The backend refused Label Studio's call: {unescape(refusal[1])}")
     if "health check failed" in str(error):
         return NextlabelError(
-            f"Label Studio cannot reach a backend at {url}. Check that `nextlabel serve` runs, or "
-            "give its address with --backend-url. Inside a container, localhost is not the host."
+            f"Label Studio cannot reach a backend at {url}. Check that `nextlabel serve` runs. "
+            + container_hint(url)
         )
     if error.status == 403:
         return NextlabelError(
@@ -119,10 +130,14 @@ def _not_added(error: LabelStudioError, url: str) -> NextlabelError:
 
 
 def _backends(project: Project) -> list[Json]:
+    return list_backends(project.studio, project.id)
+
+
+def list_backends(studio: LabelStudio, id: int) -> list[Json]:
     # Not /api/ml, which calls and saves each backend. On SQLite, a write can abort a storage sync.
     params = {"extended": True, "include_live_models": True, "limit": 1}
-    path = f"/api/projects/{project.id}/model-versions/"
-    return list(project.studio.call("GET", path, params=params)["live"] or [])
+    path = f"/api/projects/{id}/model-versions/"
+    return list(studio.call("GET", path, params=params)["live"] or [])
 
 
 def _reports(backend: Json, prefix: str) -> bool:
@@ -130,8 +145,8 @@ def _reports(backend: Json, prefix: str) -> bool:
     return str(backend["model_version"]).startswith(prefix)
 
 
-def _wire(project: Project, backend: Json) -> None:
-    facts, earlier = project.refresh(), project.wiring
+def _wire(project: Project, facts: Json, backend: Json) -> None:
+    earlier = project.wiring
     wanted = {
         "sampling": SAMPLING,
         "show_collab_predictions": True,
@@ -155,13 +170,10 @@ def _wire(project: Project, backend: Json) -> None:
 
 def _wire_webhook(project: Project, backend: Json) -> None:
     """Event webhooks carry no password until their headers are set."""
-    hook = next(iter(_webhooks(project, backend["url"])), None)
-    headers = (hook["headers"] if hook else {}) | {PROJECT_HEADER: str(project.id)}
-    if password := project.settings.password():
-        login = f"{project.settings.basic_auth_user}:{password}".encode()
-        headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+    hook = next(iter(list_webhooks(project.studio, project.id, backend["url"])), None)
     wanted = {
-        "headers": headers,
+        "headers": (hook["headers"] if hook else {})
+        | webhook_headers(project.settings, project.id),
         "is_active": True,
         "send_for_all_actions": False,
         # A payload slows each submit and holds the project's secrets. Only label-studio-ml's
@@ -193,10 +205,10 @@ def _note_surroundings(project: Project, ours: Json, backends: list[Json]) -> No
         project.db.set_note("members", len(project.studio.call("GET", "/api/users")))
 
 
-def _unwire(project: Project, wiring: Json) -> None:
+def _unwire(project: Project, facts: Json, wiring: Json) -> None:
     """Rank rows stay: someone may have one open, and they order nothing any more."""
     _remove_webhooks(project, wiring["url"])
-    facts, path, replaced = project.refresh(), f"/api/projects/{project.id}", wiring["replaced"]
+    path, replaced = f"/api/projects/{project.id}", wiring["replaced"]
     restored = {"show_collab_predictions": replaced["show_collab_predictions"]}
     if facts["sampling"] == SAMPLING:
         restored["sampling"] = replaced["sampling"]
@@ -217,11 +229,19 @@ def _webhook_url(backend_url: str) -> str:
     return backend_url.rstrip("/") + "/webhook"
 
 
-def _webhooks(project: Project, backend_url: str) -> list[Json]:
-    hooks = project.studio.call("GET", "/api/webhooks/", params={"project": project.id})
+def webhook_headers(settings: Settings, id: int) -> dict[str, str]:
+    headers = {PROJECT_HEADER: str(id)}
+    if password := settings.password():
+        login = f"{settings.basic_auth_user}:{password}".encode()
+        headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
+    return headers
+
+
+def list_webhooks(studio: LabelStudio, id: int, backend_url: str) -> list[Json]:
+    hooks = studio.call("GET", "/api/webhooks/", params={"project": id})
     return [hook for hook in hooks if hook["url"] == _webhook_url(backend_url)]
 
 
 def _remove_webhooks(project: Project, backend_url: str) -> None:
-    for hook in _webhooks(project, backend_url):
+    for hook in list_webhooks(project.studio, project.id, backend_url):
         project.studio.call("DELETE", f"/api/webhooks/{hook['id']}/")

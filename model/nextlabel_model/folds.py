@@ -1,12 +1,12 @@
 """Giving each verified image one of five folds, for good."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
 from nextlabel_model.acquisition.duplicates import near_duplicates
-from nextlabel_model.frames import Floats
+from nextlabel_model.frames import Example, Floats
 
 FOLDS = 5
 VALIDATION = 0
@@ -23,16 +23,20 @@ class Folds:
         self._members: list[tuple[int, Callable[[], Floats | None]]] = []
         self._means: list[Floats] = []
 
+    def count(self, fold: int, classes: Iterable[str]) -> None:
+        """Note an image that has its fold."""
+        self._counts.update((name, fold) for name in set(classes) or {_CLEAN})
+
     def add(
         self, fold: int, classes: Iterable[str], mean: Floats, grid: Callable[[], Floats | None]
     ) -> None:
-        """Note an image that has its fold. `grid` loads its features, if they are still kept."""
-        self._counts.update((name, fold) for name in set(classes) or {_CLEAN})
+        """Also for its near-duplicates to join. `grid` loads its features, if they are kept."""
+        self.count(fold, classes)
         self._members.append((fold, grid))
         self._means.append(mean)
 
-    def choose(self, classes: Iterable[str], grid: Floats) -> int:
-        if self._means:
+    def choose(self, classes: Iterable[str], grid: Floats | None) -> int:
+        if self._means and grid is not None:
             distance = ((np.array(self._means) - grid.mean((0, 1))) ** 2).sum(1)
             for index in map(int, np.argsort(distance)[:8]):
                 fold, load = self._members[index]
@@ -42,3 +46,13 @@ class Folds:
             sorted(classes) or [_CLEAN], key=lambda name: sum(self._counts[name, f] for f in _ORDER)
         )
         return min(_ORDER, key=lambda fold: self._counts[rarest, fold])
+
+
+def spread(examples: Sequence[Example], count: int) -> list[Example]:
+    """A stable sample in which every class comes up early."""
+    seen: Counter[frozenset[int]] = Counter()
+    turns = []
+    for example in sorted(examples, key=lambda e: e.frame.key):
+        seen[example.present] += 1
+        turns.append((seen[example.present], example))
+    return [example for _, example in sorted(turns, key=lambda turn: turn[0])[:count]]

@@ -1,13 +1,16 @@
 """Images and their labels, loaded only when their pixels are needed."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
+
+from nextlabel_model.errors import ImageError
 
 Bytes = NDArray[np.uint8]
 Floats = NDArray[np.float32]
@@ -16,19 +19,17 @@ Size = tuple[int, int]
 
 MAX_PIXELS = 89_000_000  # just under the size at which Pillow warns of a decompression bomb
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+STRIP_PIXELS = 1 << 22
+_TURNS: dict[object, Callable[[Bytes], Bytes]] = {
+    2: lambda pixels: pixels[:, ::-1],
+    3: lambda pixels: pixels[::-1, ::-1],
+    4: lambda pixels: pixels[::-1],
+    5: lambda pixels: pixels.swapaxes(0, 1),
+    6: lambda pixels: np.rot90(pixels, -1),
+    7: lambda pixels: pixels[::-1, ::-1].swapaxes(0, 1),
+    8: np.rot90,
 }
-
-
-class ImageError(Exception):
-    """One image cannot be used. The others are not affected."""
+_SIDEWAYS = (5, 6, 7, 8)
 
 
 @dataclass(frozen=True)
@@ -54,19 +55,35 @@ class Example:
     fold: int
 
 
+def image_size(data: bytes) -> Size:
+    """What `decode_image` would give, from the header where that tells."""
+    with _opened(data) as image:
+        if image.format == "TIFF":  # Pillow turns these itself, as it loads them
+            image.load()
+        turned = _turn(image) in _SIDEWAYS
+        return (image.width, image.height) if turned else (image.height, image.width)
+
+
 def decode_image(data: bytes) -> Bytes:
-    """An image file as (height, width, 3), turned upright by its EXIF tag as browsers do."""
+    """An image file as (height, width, 3): upright, and on white where it is transparent."""
+    with _opened(data) as image:
+        image.load()
+        turn, deep = _turn(image), image.mode.startswith(("I", "F"))
+        # Deep images are stretched: 12-bit cameras fill only the darkest sixteenth of 16 bits.
+        extremes = _extremes(image) if deep else None
+        pixels = np.empty((image.height, image.width, 3), np.uint8)
+        for rows, strip in _strips(image):
+            pixels[rows] = _stretched(strip, *extremes) if extremes else _colours(strip)
+    return np.ascontiguousarray(_TURNS[turn](pixels)) if turn in _TURNS else pixels
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator[Image.Image]:
     try:
-        with Image.open(io.BytesIO(data), formats=FORMATS) as opened:
-            if opened.width * opened.height > MAX_PIXELS:
+        with closing(Image.open(io.BytesIO(data), formats=FORMATS)) as image:
+            if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            image = _upright(opened)
-            if image.mode.startswith(("I", "F")):
-                # Pillow clips deep images to 255 when it converts them.
-                grey = np.asarray(image, dtype=np.float32)
-                grey = (grey - grey.min()) * (255 / max(float(np.ptp(grey)), 1e-9))
-                return np.repeat(grey.round().astype(np.uint8)[..., None], 3, axis=2)
-            return np.array(image.convert("RGB"))
+            yield image
     except Image.DecompressionBombError:
         raise ImageError(
             f"The image has more than {MAX_PIXELS:,} pixels. Cut it into parts."
@@ -79,8 +96,34 @@ def decode_image(data: bytes) -> Bytes:
         raise ImageError(f"The image is corrupt ({error}). Replace the file.") from None
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def _turn(image: Image.Image) -> object:
     # Not `exif_transpose`, which rewrites the other tags too and fails on cameras' mistyped ones.
-    image.load()
-    turn = _TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
-    return image if turn is None else image.transpose(turn)
+    return image.getexif().get(ExifTags.Base.Orientation)
+
+
+def _strips(image: Image.Image) -> Iterator[tuple[slice, Image.Image]]:
+    """Converted whole, a long scan would be in memory four times over."""
+    step = max(STRIP_PIXELS // image.width, 1)
+    for top in range(0, image.height, step):
+        bottom = min(top + step, image.height)
+        yield slice(top, bottom), image.crop((0, top, image.width, bottom))
+
+
+def _colours(image: Image.Image) -> Bytes:
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def _extremes(image: Image.Image) -> tuple[float, float]:
+    values = map(_finite, (strip for _, strip in _strips(image)))
+    lows, highs = zip(*((part.min(), part.max()) for part in values), strict=True)
+    return float(min(lows)), float(max(highs))
+
+
+def _stretched(image: Image.Image, low: float, high: float) -> NDArray[Any]:
+    return ((_finite(image) - low) * (255 / max(high - low, 1e-9))).round()[..., None]
+
+
+def _finite(image: Image.Image) -> Floats:
+    return np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)

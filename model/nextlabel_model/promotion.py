@@ -20,6 +20,12 @@ class Evidence:
     learner: str
     fit: float
     """The score on a sample of the labels that it trained on."""
+    score: Callable[[Tallies], float]
+    """Of summed tallies."""
+
+    @property
+    def validated_score(self) -> float:
+        return self.score(self.validation.sum(0))
 
 
 @dataclass(frozen=True)
@@ -32,16 +38,11 @@ class Verdict:
     positives: int
 
 
-def judge(
-    candidate: Evidence,
-    serving: Evidence | None,
-    positives: int,
-    score: Callable[[Tallies], float],
-) -> Verdict:
+def judge(candidate: Evidence, serving: Evidence | None, positives: int) -> Verdict:
     """Promote unless shown to be worse: one lucky version must not block its successors."""
     validated = positives >= MIN_POSITIVES
-    new = score(candidate.validation.sum(0)) if positives else None
-    old = score(serving.validation.sum(0)) if positives and serving else None
+    new = candidate.validated_score if positives else None
+    old = serving.validated_score if positives and serving else None
 
     def verdict(promoted: bool, reason: str) -> Verdict:
         return Verdict(promoted, validated, reason, new, old, positives)
@@ -65,16 +66,19 @@ def judge(
         )
     if serving is None:
         return verdict(True, "no version with these labels was serving")
-    chance = chance_worse(candidate.validation, serving.validation, score)
+    chance = chance_worse(candidate, serving)
     figures = f"{new:.2f} against {old:.2f}; lower in {chance:.0%} of bootstrap samples"
     if chance >= CONFIDENCE:
         return verdict(False, f"validation shows it to be worse ({figures})")
     return verdict(True, f"validation does not show it to be worse ({figures})")
 
 
-def chance_worse(first: Tallies, second: Tallies, score: Callable[[Tallies], float]) -> float:
+def chance_worse(first: Evidence, second: Evidence) -> float:
     """The share of paired resamples of the images on which `first` scores lower."""
-    count = len(first)
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), size=1000)
-    sums = zip(np.tensordot(draws, first, 1), np.tensordot(draws, second, 1), strict=True)
-    return float(np.mean([score(a) < score(b) for a, b in sums]))
+    count = len(first.validation)
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), size=500)
+    ours, theirs = [
+        list(map(one.score, np.tensordot(draws.astype(float), one.validation, 1).astype(np.int64)))
+        for one in (first, second)
+    ]
+    return float(np.less(ours, theirs).mean())

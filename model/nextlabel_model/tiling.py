@@ -1,38 +1,40 @@
-"""Running a network over an image of any size, a tile at a time."""
+"""Cutting an image of any size into tiles, for a network to see one at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import pairwise, product
+from typing import NamedTuple
 
-import numpy as np
+from nextlabel_model.frames import Size
 
-from nextlabel_model.frames import Bytes
-
-TILE = 1024
-MARGIN = 64
-
-
-def predict_in_tiles(
-    predict: Callable[[Bytes], Bytes], pixels: Bytes, tile: int = TILE, margin: int = MARGIN
-) -> Bytes:
-    """Stitch `predict`, from (h, w, 3) to (channels, h, w), over (height, width, 3) pixels.
-
-    Each tile is shown `margin` pixels of its neighbours, and answers only for its own.
-    """
-    height, width = pixels.shape[:2]
-    whole = None
-    for rows, columns in product(_spans(height, tile), _spans(width, tile)):
-        top, left = max(rows.start - margin, 0), max(columns.start - margin, 0)
-        part = predict(pixels[top : rows.stop + margin, left : columns.stop + margin])
-        if whole is None:
-            whole = np.empty((len(part), height, width), np.uint8)
-        whole[:, rows, columns] = part[
-            :, rows.start - top : rows.stop - top, columns.start - left : columns.stop - left
-        ]
-    assert whole is not None
-    return whole
+Window = tuple[slice, slice]
+"""Rows and columns."""
 
 
-def _spans(length: int, tile: int) -> Iterator[slice]:
-    count = -(-length // tile)
+class Tile(NamedTuple):
+    own: Window
+    """What the tile answers for."""
+    seen: Window
+    """That, with a margin of its neighbours."""
+
+    @property
+    def own_in_seen(self) -> Window:
+        rows, columns = (
+            slice(own.start - seen.start, own.stop - seen.start)
+            for own, seen in zip(self.own, self.seen, strict=True)
+        )
+        return rows, columns
+
+
+def cut_tiles(size: Size, side: int, margin: int) -> Iterator[Tile]:
+    for own in product(_spans(size[0], side), _spans(size[1], side)):
+        rows, columns = (
+            slice(max(span.start - margin, 0), min(span.stop + margin, length))
+            for span, length in zip(own, size, strict=True)
+        )
+        yield Tile(own, (rows, columns))
+
+
+def _spans(length: int, side: int) -> Iterator[slice]:
+    count = -(-length // side)
     edges = [length * index // count for index in range(count + 1)]
     return (slice(start, stop) for start, stop in pairwise(edges))

@@ -1,11 +1,13 @@
-"""Measuring a candidate against the serving version."""
+"""Setting a learner's thresholds, and measuring it against the serving version."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from nextlabel_model.folds import VALIDATION
-from nextlabel_model.frames import Bytes, Example
+from nextlabel_model.folds import VALIDATION, spread
+from nextlabel_model.frames import Example
 from nextlabel_model.learners import Learner
 from nextlabel_model.promotion import (
     CONFIDENCE,
@@ -16,6 +18,10 @@ from nextlabel_model.promotion import (
     chance_worse,
     judge,
 )
+from nextlabel_model.tasks.tallies import LEVELS, best_thresholds, overlaps
+
+LIKELY = 0.7
+EVEN_SAY = 3  # validation images of a class that weigh as much as the other folds' sample
 
 
 class Trial:
@@ -24,67 +30,66 @@ class Trial:
     def __init__(
         self, examples: Sequence[Example], tick: Callable[[], None] = lambda: None
     ) -> None:
-        self._validation = [e for e in examples if e.fold == VALIDATION]
+        self.validation = [e for e in examples if e.fold == VALIDATION]
         training = [e for e in examples if e.fold != VALIDATION]
         # In their true proportions, a sample could hold no image of a rare class.
-        drawn = _spread([e for e in training if e.present], 24)
-        clean = _spread([e for e in training if not e.present], 12)
-        self._calibration, self._seen = drawn + clean, drawn[:12] + clean[:6]
-        self._positives = sum(bool(e.present) for e in self._validation)
+        self._sample = spread([e for e in training if e.present], 16)
+        self._sample += spread([e for e in training if not e.present], 8)
+        self.predictions = len(self.validation) + len(self._sample)
+        self._positives = sum(bool(e.present) for e in self.validation)
         self.can_validate = self._positives >= MIN_POSITIVES
         self._tick = tick
         self._evidence: dict[Learner, Evidence] = {}
+        self._thresholds: dict[Learner, list[float]] = {}
 
     def calibrate(self, learner: Learner) -> None:
-        """Set its thresholds, away from the validation fold."""
-        learner.thresholds = learner.task.calibrate(
-            (self._output(learner, e, e.fold), e.truth()) for e in self._calibration
-        )
+        """Set its thresholds on the validation fold, as far as that holds each class."""
+        self.weigh(learner)
+        learner.thresholds = self._thresholds[learner]
 
     def judge(self, candidate: Learner, serving: Learner | None) -> Verdict:
         comparable = serving is not None and serving.task == candidate.task
         return judge(
-            self._weigh(candidate),
-            self._weigh(serving) if serving and comparable else None,
+            self.weigh(candidate),
+            self.weigh(serving) if serving and comparable else None,
             self._positives,
-            candidate.task.score,
         )
 
     def beats(self, challenger: Learner, serving: Learner) -> bool:
         """Whether validation shows the challenger to be better, and not merely no worse."""
-        old, new = self._weigh(serving).validation, self._weigh(challenger).validation
-        return self.can_validate and chance_worse(old, new, serving.task.score) >= CONFIDENCE
+        old, new = self.weigh(serving), self.weigh(challenger)
+        return self.can_validate and chance_worse(old, new) >= CONFIDENCE
 
-    def _weigh(self, learner: Learner) -> Evidence:
+    def prefers(self, challenger: Learner, other: Learner) -> bool:
+        """For a choice that is made once: whether the challenger is likely to be better."""
+        if not self.can_validate:
+            return self.judge(challenger, other).promoted
+        return chance_worse(self.weigh(other), self.weigh(challenger)) >= LIKELY
+
+    def report(self) -> dict[str, Any]:
+        """The validation scores of the learners weighed so far."""
+        scores = {e.learner: e.validated_score for e in self._evidence.values() if self._positives}
+        return {"images": len(self.validation), "positives": self._positives, "scores": scores}
+
+    def weigh(self, learner: Learner) -> Evidence:
+        """Its scores use thresholds from the other folds, or validation would mark itself."""
         if learner not in self._evidence:
-            seen = self._tallies(learner, self._seen, None)
-            self._evidence[learner] = Evidence(
-                self._tallies(learner, self._validation, VALIDATION),
-                learner.name,
-                learner.task.score(seen.sum(0)) if len(seen) else 0.0,
-            )
+            seen = self._tallies(learner, self._sample, unseen=False).sum(0)
+            other = seen
+            if learner.has_heads:
+                other = self._tallies(learner, self._sample, unseen=True).sum(0)
+            validation = self._tallies(learner, self.validation, unseen=True)
+            score = partial(learner.task.score, thresholds=best_thresholds(overlaps(other)))
+            self._evidence[learner] = Evidence(validation, learner.name, score(seen), score)
+            shown = validation[:, :, 1].any(-1).sum(0)[:, None]
+            merit = shown * overlaps(validation.sum(0)) + EVEN_SAY * overlaps(other)
+            self._thresholds[learner] = best_thresholds(merit / (shown + EVEN_SAY))
         return self._evidence[learner]
 
-    def _tallies(
-        self, learner: Learner, examples: Sequence[Example], unseen: int | None
-    ) -> Tallies:
-        tallies = []
-        for example in examples:
-            output = self._output(learner, example, unseen)
-            proposal = learner.task.propose(output, learner.thresholds)
-            tallies.append(learner.task.tally(proposal, example.truth()))
-        return np.array(tallies, np.int64)
-
-    def _output(self, learner: Learner, example: Example, unseen: int | None) -> Bytes:
-        self._tick()
-        return learner.predict(example.frame, unseen)
-
-
-def _spread(examples: list[Example], count: int) -> list[Example]:
-    """A stable sample in which every class comes up early."""
-    seen: dict[frozenset[int], int] = {}
-    turns = []
-    for example in sorted(examples, key=lambda e: e.frame.key):
-        seen[example.present] = seen.get(example.present, 0) + 1
-        turns.append((seen[example.present], example))
-    return [example for _, example in sorted(turns, key=lambda turn: turn[0])[:count]]
+    def _tallies(self, learner: Learner, examples: Sequence[Example], *, unseen: bool) -> Tallies:
+        tallies = np.zeros((len(examples), len(learner.task.classes), 2, LEVELS), np.int64)
+        for at, example in enumerate(examples):
+            self._tick()
+            output = learner.predict(example.frame, example.fold if unseen else None)
+            tallies[at] = learner.task.tally(output, example.truth())
+        return tallies

@@ -15,7 +15,7 @@ from nextlabel.labelstudio import images
 from nextlabel.labelstudio.client import LabelStudio
 from nextlabel.labelstudio.images import download_image, is_forbidden, studio_path
 from nextlabel.labelstudio.ranks import LAST, rank_scores
-from nextlabel_model.frames import ImageError
+from nextlabel_model.errors import ImageError
 from stage import personal_token
 
 WHOAMI = "/api/current-user/whoami"
@@ -53,10 +53,10 @@ def test_the_token_goes_to_label_studio_alone(stub):
     other, other_saw = stub(lambda path: (302, f"{ours}/api/x") if path == "/back" else (200, "b"))
     ours, we_saw = stub(lambda path: (302, f"{other}/signed") if "away" in path else (200, "a"))
     studio = LabelStudio(ours, "secret")
-    assert download_image(studio, "/data/upload/1/a.png") == b"a"
-    assert download_image(studio, f"{other}/b.png") == b"b"
-    assert download_image(studio, "/data/upload/1/away.png") == b"b"
-    assert download_image(studio, f"{other}/back") == b"a"
+    assert download_image(studio, 1, "/data/upload/1/a.png") == b"a"
+    assert download_image(studio, 1, f"{other}/b.png") == b"b"
+    assert download_image(studio, 1, "/data/upload/1/away.png") == b"b"
+    assert download_image(studio, 1, f"{other}/back") == b"a"
     assert [login for _, login in other_saw] == [None] * 3
     assert [login for _, login in we_saw] == ["Token secret", "Token secret", None]
 
@@ -102,7 +102,7 @@ def test_images_that_cannot_be_had_say_why(stub, monkeypatch):
     }
     for address, message in cases.items():
         with pytest.raises(ImageError, match=message):
-            download_image(LabelStudio(url, "secret"), address)
+            download_image(LabelStudio(url, "secret"), 1, address)
 
 
 def test_a_failure_is_the_images_only_while_label_studio_is_well(stub):
@@ -110,12 +110,12 @@ def test_a_failure_is_the_images_only_while_label_studio_is_well(stub):
     url, _ = stub(lambda path: next(health) if path == WHOAMI else (500, ""))
     for error in (ImageError, LabelStudioError):
         with pytest.raises(error):
-            download_image(LabelStudio(url, "secret"), "/data/upload/1/a.png")
+            download_image(LabelStudio(url, "secret"), 1, "/data/upload/1/a.png")
 
 
 def test_another_host_with_label_studios_layout_is_reached_without_the_token(stub):
     (ours, _), (other, seen) = stub(lambda path: (404, "")), stub(lambda path: (200, "b"))
-    assert download_image(LabelStudio(ours, "secret"), f"{other}/data/upload/1/a.png") == b"b"
+    assert download_image(LabelStudio(ours, "secret"), 1, f"{other}/data/upload/1/a.png") == b"b"
     assert seen == [("/data/upload/1/a.png", None)]
 
 

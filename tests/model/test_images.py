@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from nextlabel_model.frames import ImageError, decode_image
+from nextlabel_model.errors import ImageError
+from nextlabel_model.frames import decode_image, image_size
 from nextlabel_model.synthetic.panels import draw_panel
 
 
@@ -24,6 +25,30 @@ def test_every_mode_becomes_rgb(mode):
     deep = Image.fromarray(halves.astype(np.uint16) * 10 + 1000)
     image = deep if mode == "I;16" else Image.fromarray(halves).convert(mode)
     assert (decode_image(encoded(image, "TIFF")) == halves[..., None].repeat(3, 2)).all()
+
+
+@pytest.mark.parametrize(
+    ("format", "mode"),
+    [
+        *(("PNG", mode) for mode in ("1", "L", "LA", "P", "RGBA", "I;16")),
+        *(("JPEG", mode) for mode in ("L", "RGB", "CMYK")),
+        *(("WEBP", mode) for mode in ("RGB", "RGBA")),
+        *(("BMP", mode) for mode in ("1", "P", "RGB")),
+        *(("TIFF", mode) for mode in ("F", "I", "I;16B")),
+    ],
+)
+def test_every_format_is_read(format, mode):
+    halves = Image.fromarray(np.kron(np.uint8([[0, 255]]), np.ones((32, 16), np.uint8)))
+    data = encoded(halves.convert(mode), format)
+    assert image_size(data) == (32, 32)
+    assert np.abs(decode_image(data) - np.asarray(halves, int)[..., None]).mean() < 3
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_what_is_transparent_is_white_whatever_it_hides(mode):
+    image = Image.fromarray(np.uint8([[[0, 0, 0, 0], [9, 9, 9, 255]]]))
+    image = image.quantize() if mode == "P" else image.convert(mode)
+    assert decode_image(encoded(image))[0, :, 0].tolist() == [255, 9]
 
 
 def test_exif_rotation_is_applied_as_the_editor_applies_it():
@@ -66,7 +91,7 @@ def test_masks_lie_exactly_on_the_dark_pixels():
 def test_the_dataset_holds_every_sort_of_frame(panels):
     record = json.loads((panels.root / "frames.json").read_bytes())
     assert sorted([*panels.pool, *panels.test]) == sorted(record)
-    assert all(facts["split"] == panels.mask(name).any() for name, facts in record.items())
+    assert all(facts["split"] == panels.truth(name).any() for name, facts in record.items())
     for sort in ("split", "scratched", "blurred"):
         assert 0 < sum(facts[sort] for facts in record.values()) < len(record) / 2
 
@@ -78,6 +103,7 @@ def test_every_orientation_agrees_with_pillows_own(orientation, format):
     exif[0x0112] = orientation
     expected = ImageOps.exif_transpose(Image.open(io.BytesIO(encoded(image, exif=exif))))
     assert (decode_image(encoded(image, format, exif=exif))[..., 0] == np.asarray(expected)).all()
+    assert image_size(encoded(image, format, exif=exif)) == expected.size[::-1]
 
 
 def test_a_cameras_mistyped_tag_does_not_matter():

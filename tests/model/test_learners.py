@@ -1,174 +1,186 @@
-"""The learners and the loop, on real pretrained weights. Needs only `nextlabel_model`."""
+"""What every learner must do for every kind of task, on real pretrained weights."""
 
 import json
 from dataclasses import replace
-from functools import partial
+from functools import cache
 
 import numpy as np
 import pytest
+import segmentation_models_pytorch as smp
 import torch
 from safetensors.numpy import load, save
 
-from nextlabel_model import device as devices
-from nextlabel_model.acquisition.batch import History, Rule
-from nextlabel_model.acquisition.duplicates import near_duplicates
-from nextlabel_model.frames import Example, Frame, decode_image
+from nextlabel_model.device import choose_device
+from nextlabel_model.errors import TrainingError
+from nextlabel_model.frames import Frame
 from nextlabel_model.learners import LEARNERS, describe, restore
-from nextlabel_model.learners.features import Features, Projection
-from nextlabel_model.learners.finetuned import Finetuned, Recipe
-from nextlabel_model.learners.learner import TrainingError
-from nextlabel_model.loop import Loop
-from nextlabel_model.tasks.masks import Masks
+from nextlabel_model.learners.features import Projection
+from nextlabel_model.learners.finetuned import Finetuned, Recipe, WarmStart
+from nextlabel_model.learners.scout import Scouting
+from nextlabel_model.learners.view import choose_view
+from nextlabel_model.tasks import TASKS
+from nextlabel_model.tasks.boxes import Detections
 from nextlabel_model.trial import Trial
 
-TASK = Masks(("split",))
-QUICK = Recipe(steps=3, crop=64, batch=4)
-
-
-def frame_of(key, pixels):
-    return Frame(key, pixels.shape[:2], lambda: pixels)
+QUICK = Recipe(steps=2, batch_pixels=1)
 
 
 @pytest.fixture(scope="module")
-def features(tmp_path_factory):
-    """On the GPU, where there is one."""
-    return Features(tmp_path_factory.mktemp("features"), devices.choose_device())
+def labelled(toys):
+    @cache
+    def examples(name):
+        made = map(toys[name].example, toys[name].pool)
+        return [replace(example, fold=at % 5) for at, example in enumerate(made)]
+
+    return examples
 
 
 @pytest.fixture(scope="module")
-def examples(panels):
-    """Splits first."""
-    made = []
-    for at, name in enumerate(sorted(panels.pool, key=lambda name: not panels.mask(name).any())):
-        frame = frame_of(name, decode_image(panels.image_path(name).read_bytes()))
-        present = TASK.present(panels.mask(name))
-        made.append(Example(frame, partial(panels.mask, name), name, present, (at + 1) % 5))
-    return made
+def projection(features, labelled):
+    return Projection.fit(features.raw(e.frame.pixels()) for e in labelled("masks")[:12])
 
 
-@pytest.fixture(scope="module")
-def projection(features, examples):
-    return Projection.fit(features.raw(example.frame.pixels()) for example in examples[::4])
-
-
-@pytest.fixture
-def loop(features, projection):
-    return Loop(TASK, features, projection, seed=0)
-
-
-@pytest.fixture(scope="module", params=LEARNERS)
-def learner(request, features, projection, examples):
-    labelled = examples[:8] + examples[-8:]
-    if request.param == "scout":
-        loop = Loop(TASK, features, projection, seed=0)
-        loop.learn(labelled)
-        learner = loop.scout
+@pytest.fixture(scope="module", params=[(t, n) for t in TASKS for n in LEARNERS], ids="-".join)
+def learner(request, toys, features, projection, labelled):
+    name, kind = request.param
+    if kind == "scout":
+        learner = Scouting(toys[name].task, features, projection).fit(labelled(name), 0)
     else:
-        learner = Finetuned.fit(TASK, labelled, Recipe(steps=90), features.device, seed=0)
-    Trial(labelled).calibrate(learner)
+        learner = Finetuned.fit(toys[name].task, labelled(name), Recipe(steps=60), features, 0)
+    Trial(labelled(name)).calibrate(learner)
     return learner
 
 
-def test_a_learner_finds_splits_that_it_has_not_seen(learner, examples):
-    tallies = [
-        TASK.tally(TASK.propose(learner.predict(e.frame), learner.thresholds), e.truth())
-        for e in examples[8:24]
-    ]
-    assert TASK.score(sum(tallies)) > 0.1
+def plain(output):
+    return (output.xyxy if isinstance(output, Detections) else output).tolist()
 
 
-def test_a_learner_comes_back_from_json_and_safetensors(learner, features, examples):
-    description = json.loads(json.dumps(describe(learner)))
+def score(learner, dataset):
+    task, unseen = learner.task, map(dataset.example, dataset.test)
+    tally = sum(task.tally(learner.predict(e.frame), e.truth()) for e in unseen)
+    return task.score(tally, learner.thresholds)
+
+
+def test_a_learner_is_right_on_images_that_it_has_not_seen(learner, toys):
+    assert score(learner, toys[learner.task.name]) > 0.55
+
+
+def test_a_learner_comes_back_from_json_and_safetensors(learner, features, labelled):
+    description, frame = json.loads(json.dumps(describe(learner))), labelled("masks")[0].frame
     again = restore(description, load(save(learner.weights())), features)
     assert describe(again) == description
-    assert (again.predict(examples[0].frame) == learner.predict(examples[0].frame)).all()
+    assert plain(again.predict(frame)) == plain(learner.predict(frame))
 
 
-@pytest.mark.parametrize("size", [(1, 1), (33, 47), (40, 2500)])
+@pytest.mark.parametrize("size", [(1, 1), (32, 32), (33, 47), (40, 2500)])
 def test_a_learner_answers_at_the_images_own_size(learner, size):
-    frame = frame_of(f"flat{size}", np.full((*size, 3), 128, np.uint8))
-    assert TASK.propose(learner.predict(frame), learner.thresholds).mask.shape == size
+    output = learner.predict(Frame(f"flat{size}", size, lambda: np.full((*size, 3), 128, np.uint8)))
+    found = output.size if isinstance(output, Detections) else output.shape
+    assert found == {"masks": (2, *size), "boxes": size, "classes": (2,)}[learner.task.name]
 
 
-def test_no_weights_that_validation_uses_have_seen_fold_zero(loop, features, examples):
-    def scrambled(e):
-        return replace(e, truth=lambda: e.truth()[::-1].copy(), stamp=f"{e.stamp} flipped")
+@pytest.mark.parametrize("name", TASKS)
+def test_no_weights_that_validation_uses_have_seen_fold_zero(
+    toys, features, projection, labelled, name
+):
+    honest, task = labelled(name), toys[name].task
+    lying = [
+        replace(honest[at - 2], frame=e.frame, stamp=e.stamp, fold=0) if e.fold == 0 else e
+        for at, e in enumerate(honest)
+    ]
+    answers, frame, on_cpu = [], honest[0].frame, replace(features, device=choose_device("cpu"))
+    for examples in (honest, lying):
+        scout = Scouting(task, features, projection).fit(examples, 0)
+        weights = Finetuned.fit(task, examples, QUICK, on_cpu, seed=0).weights()
+        reading = features.read(frame, projection)
+        last = list(weights.values())[-1]
+        answers.append([scout.probabilities(reading, 0), last, scout.probabilities(reading)])
+    same = [np.allclose(a, b, atol=1e-4) for a, b in zip(*answers, strict=True)]
+    assert same == [True, True, False]
 
-    honest = examples[:6] + examples[-6:]
-    lying = [scrambled(e) if e.fold == 0 else e for e in honest]
-    answers = []
-    for labelled in (honest, lying):
-        loop.learn(labelled)
-        model = Finetuned.fit(TASK, labelled, QUICK, devices.choose_device("cpu"), seed=0)
-        frame = examples[4].frame
-        answers.append(
-            [loop.scout.predict(frame, 0), model.predict(frame), loop.scout.predict(frame)]
-        )
-    assert [(a == b).all() for a, b in zip(*answers, strict=True)] == [True, True, False]
+
+@pytest.mark.parametrize("name", TASKS)
+def test_a_warm_start_gives_each_class_the_weights_of_its_name(toys, features, labelled, name):
+    def rows(model):
+        bias = list(model.weights().values())[-1]
+        return bias.reshape(model.task.channels, -1).tolist()
+
+    task, still = toys[name].task, replace(QUICK, learning_rate=0)
+    first = Finetuned.fit(task, labelled(name), QUICK, features, seed=0)
+    start = WarmStart(first.weights(), ["tall", "gone"])
+    old, new = rows(first), rows(Finetuned.fit(task, labelled(name), still, features, 1, start))
+    assert (new[0], new[2], new[3:]) == (old[0], old[1], old[3:])
+    assert new[1] not in old
 
 
-def test_a_warm_start_begins_from_the_given_weights(features, examples):
-    first = Finetuned.fit(TASK, examples[:4], QUICK, features.device, seed=0).weights()
-    still = replace(QUICK, learning_rate=0)
-    second = Finetuned.fit(TASK, examples[:4], still, features.device, 1, first).weights()
-    assert (first["segmentation_head.0.weight"] == second["segmentation_head.0.weight"]).all()
-    first["segmentation_head.0.bias"][:] = np.nan
+def test_a_loss_that_is_not_finite_gives_no_model(toys, features, labelled):
+    task = toys["masks"].task
+    weights = Finetuned.fit(task, labelled("masks"), QUICK, features, seed=0).weights()
+    list(weights.values())[-1][:] = np.nan
     with pytest.raises(TrainingError, match="not finite"):
-        Finetuned.fit(TASK, examples[:4], QUICK, features.device, 1, first)
-
-
-@pytest.mark.parametrize(("labelled", "reason", "met"), [(0, "varied", 2), (2, "uncertain", 3)])
-def test_splits_come_to_the_front(loop, examples, labelled, reason, met):
-    rare = examples[2:7] + [e for e in examples[:-4] if not e.present]
-    pool = {id: example.frame for id, example in enumerate(rare)}
-    loop.learn(examples[:labelled] + examples[len(examples) - 2 * labelled :])
-    assert loop.score(pool) == 0
-    batch = loop.select(pool, Rule(6, random_share=0), History())
-    assert {pick.reason for pick in batch} == {reason}
-    assert sum(pick.id < 5 for pick in batch) >= met  # random order would bring under one
-
-
-def test_a_round_rescores_a_slice_of_a_large_pool_and_later_ones_the_rest(
-    loop, examples, monkeypatch
-):
-    monkeypatch.setattr("nextlabel_model.loop.SHORTLIST", 10)
-    pool = {id: example.frame for id, example in enumerate(examples[3:38])}
-    loop.learn(examples[:3])
-    assert [loop.score(pool, lambda: False) for _ in range(4)] == [25, 15, 5, 0]
-
-
-def test_a_copy_is_a_duplicate_and_the_same_panel_with_a_speck_is_not(
-    features, projection, examples
-):
-    pixels = examples[-1].frame.pixels()
-    specked = pixels.copy()
-    specked[200:203, 100:104] = 0
-    same, dimmer, speck = (
-        features.grid(frame_of(f"copy{index}", copy), projection)
-        for index, copy in enumerate([pixels, (pixels * 0.95).astype(np.uint8), specked])
-    )
-    assert near_duplicates(same, dimmer)
-    assert not near_duplicates(same, speck)
-
-
-def test_the_cache_is_small_and_mends_itself(features, projection, examples):
-    frame = examples[0].frame
-    grid = features.grid(frame, projection)
-    [path] = features.directory.rglob(f"{frame.key}.npy")
-    assert path.stat().st_size < 100_000
-    path.write_bytes(path.read_bytes()[:5000])
-    assert features.cached(frame.key, projection) is None
-    assert (features.grid(frame, projection) == grid).all()
+        Finetuned.fit(task, labelled("masks"), QUICK, features, 1, WarmStart(weights, task.classes))
 
 
 @pytest.mark.parametrize(
-    ("capability", "dtype"), [(8, torch.bfloat16), (7, torch.float16), (6, torch.float32)]
+    ("architecture", "encoder", "name"),
+    [
+        *(
+            (architecture, "resnet18", ("masks", "boxes")[at % 2])
+            for at, architecture in enumerate(smp.MODEL_ARCHITECTURES_MAPPING)
+            if architecture != "dpt"
+        ),
+        ("DPT", "vit_small_patch14_reg4_dinov2.lvd142m", "masks"),
+        ("Unet++", "tu-mobilenetv3_large_100.ra_in1k", "masks"),
+        ("unet", "convnext_tiny.fb_in22k", "boxes"),
+        ("unet", "timm/convnext_tiny.fb_in22k", "classes"),
+        ("unet", "vit_small_patch14_reg4_dinov2.lvd142m", "classes"),
+    ],
 )
-def test_a_gpu_is_preferred_in_the_precision_that_it_is_fast_in(monkeypatch, capability, dtype):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (capability, 0))
-    chosen = devices.choose_device()
-    assert (chosen.place.type, chosen.dtype) == ("cuda", dtype)
-    assert devices.choose_device(half=False).dtype == torch.float32
-    with pytest.raises(ValueError, match=r"no device 'cuda:3'.*cuda:0"):
-        devices.choose_device("cuda:3")
+def test_any_architecture_and_encoder_trains_and_predicts(
+    toys, features, labelled, architecture, encoder, name
+):
+    chosen = {"architecture": architecture, "encoder": encoder, "steps": 1, "batch_pixels": 1}
+    task, recipe = toys[name].task, Recipe.choose(features.device, **chosen)
+    model, example = Finetuned.fit(task, labelled(name), recipe, features, 0), labelled(name)[0]
+    assert task.tally(model.predict(example.frame), example.truth())[:, 1].sum() > 0
+
+
+@pytest.mark.parametrize(
+    ("chosen", "message"),
+    [
+        ({"architecture": "yolo"}, "no architecture 'yolo'.*unet"),
+        ({"encoder": "resnet19"}, "no pretrained encoder 'resnet19'.*resnet1"),
+        ({"encoder": "resnet18.nope"}, "no pretrained encoder"),
+        ({"encoder": "vit_small_patch14_reg4_dinov2"}, "dpt alone"),
+    ],
+)
+def test_a_wrong_choice_of_model_is_named(toys, features, labelled, chosen, message):
+    with pytest.raises(TrainingError, match=message):
+        recipe = Recipe.choose(features.device, **chosen)
+        Finetuned.fit(toys["masks"].task, labelled("masks"), recipe, features, 0)
+
+
+def test_a_gpu_gets_a_larger_default(features):
+    on_gpu = Recipe.choose(replace(features.device, place=torch.device("cuda")))
+    on_cpu = Recipe.choose(choose_device("cpu"))
+    assert (on_cpu.encoder, on_gpu.encoder) == ("resnet18.a1_in1k", "convnext_tiny.fb_in22k")
+
+
+def test_the_scale_follows_the_objects_and_in_photos_the_image(toys, labelled):
+    def sample(*pairs):
+        return [
+            replace(
+                labelled("boxes")[0],
+                frame=Frame("", (side, side), None),
+                truth=lambda side=side, box=box: Detections.of(
+                    [([0, 0, box, box], 1)], (side,) * 2
+                ),
+            )
+            for side, box in pairs
+        ]
+
+    task = toys["boxes"].task
+    scans = choose_view(task, sample((2000, 60), (4000, 64), (9000, 56)), 192)
+    assert scans.scale_of((2000, 2000)) == scans.scale_of((40_000, 2000)) < 0.4
+    photos = choose_view(task, sample((300, 150), (1000, 480), (4000, 2100)), 192)
+    assert photos.size_of((300, 300)) == photos.size_of((4000, 4000))

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from nextlabel_model.tasks.masks import IGNORE, MaskProposal, Masks
-from nextlabel_model.tiling import predict_in_tiles
+from nextlabel_model.tasks.masks import IGNORE, Masks
+from nextlabel_model.tasks.tallies import best_thresholds, overlaps
+from nextlabel_model.tiling import cut_tiles
 
 TASK = Masks(("a", "b"))
 shapes = array_shapes(min_dims=2, max_dims=2, max_side=24)
@@ -23,9 +24,9 @@ def test_a_target_of_any_size_keeps_every_class(truth, size):
 
 @given(truths)
 def test_a_perfect_answer_decodes_to_the_truth(truth):
-    proposal = TASK.propose(TASK.output(TASK.target(truth, truth.shape), truth.shape), [0.5, 0.5])
-    assert (proposal.mask == np.where(truth == IGNORE, 0, truth)).all()
-    assert TASK.score(TASK.tally(proposal, truth)) == bool(TASK.present(truth))
+    output = TASK.output(TASK.target(truth, truth.shape), truth.shape)
+    assert (TASK.propose(output, [0.5, 0.5]).mask == np.where(truth == IGNORE, 0, truth)).all()
+    assert TASK.score(TASK.tally(output, truth), [0.5, 0.5]) == bool(TASK.present(truth))
 
 
 def test_ten_pixels_in_a_large_image_fill_a_cell():
@@ -36,38 +37,39 @@ def test_ten_pixels_in_a_large_image_fill_a_cell():
 
 def test_the_score_is_iou_over_all_pixels_without_the_ignored():
     truth = np.uint8([[1, 1, 0, IGNORE, 2]])
-    proposal = MaskProposal(np.uint8([[1, 0, 1, 1, 2]]), {1: 1, 2: 1})
-    assert TASK.score(TASK.tally(proposal, truth)) == pytest.approx((1 / 3 + 1) / 2)
+    output = np.uint8([[[1, 1, 1, 1, 2]], [[128, 127, 200, 200, 200]]])
+    assert TASK.score(TASK.tally(output, truth), [0.5, 0.5]) == pytest.approx((1 / 3 + 1) / 2)
 
 
 def test_calibration_finds_the_level_that_separates():
     output, truth = np.uint8([[[1, 1, 1, 1]], [[40, 60, 80, 90]]]), np.uint8([[0, 0, 1, 1]])
-    thresholds = TASK.calibrate([(output, truth)])
+    thresholds = best_thresholds(overlaps(TASK.tally(output, truth)))
     assert (TASK.propose(output, thresholds).mask == truth).all()
-    assert thresholds[1] == pytest.approx(0.5, abs=0.01)
+    assert thresholds[1] == 0.5
 
 
 def test_ignored_pixels_give_no_gradient():
-    logits = torch.zeros(1, 3, 1, 3, requires_grad=True)
-    target = torch.from_numpy(TASK.target(np.uint8([[0, 1, IGNORE]]), (1, 3)))[None]
-    TASK.loss(logits, target).backward()
-    assert logits.grad.abs().sum((0, 1, 2)).bool().tolist() == [True, True, False]
+    logits = torch.zeros(1, 3, 3, requires_grad=True)
+    target = torch.from_numpy(TASK.target(np.uint8([[0, 1, IGNORE]]), (1, 3)))
+    TASK.loss(logits, target.flatten(1)[None]).backward()
+    assert logits.grad.abs().sum((0, 1)).bool().tolist() == [True, True, False]
 
 
 @given(st.integers(1, 70), st.integers(1, 70), st.integers(4, 40))
-def test_tiles_give_what_the_whole_image_would(height, width, tile):
+def test_tiles_give_what_the_whole_image_would(height, width, side):
     def spread(pixels):
-        seen.append(max(pixels.shape[:2]))
-        windows = np.lib.stride_tricks.sliding_window_view(np.pad(pixels[..., 0], 2), (5, 5))
-        return windows.max((2, 3))[None]
+        windows = np.lib.stride_tricks.sliding_window_view(np.pad(pixels, 2), (5, 5))
+        return np.stack([pixels, windows.max((2, 3))])
 
-    seen, pixels = [], np.random.default_rng(0).integers(0, 255, (height, width, 3), np.uint8)
-    tiled = predict_in_tiles(spread, pixels, tile, margin=2)
-    assert max(seen) <= tile + 4
-    assert (tiled == spread(pixels)).all()
+    pixels = np.random.default_rng(0).integers(0, 255, (height, width), np.uint8)
+    parts = [(tile, spread(pixels[tile.seen])) for tile in cut_tiles((height, width), side, 2)]
+    assert max(max(part.shape) for _, part in parts) <= side + 4
+    assert (TASK.join(parts, (height, width)) == spread(pixels)).all()
 
 
-def test_a_labels_fingerprint_ignores_classes_that_it_does_not_use():
-    truth = np.uint8([[0, 1, 1]])
-    assert Masks(("b",)).fingerprint(truth) == TASK.fingerprint(2 * truth)
-    assert len({TASK.fingerprint(t) for t in (truth, 2 * truth, truth[:, ::-1], 0 * truth)}) == 4
+def test_a_window_of_a_very_long_scan_is_exact():
+    truth = np.zeros((40_000, 8), np.uint8)
+    truth[39_001, 2] = 1
+    mirrored = TASK.warp(truth, np.array([[-1.0, 0, 8], [0, 1, -39_000]]), (4, 10))
+    assert np.argwhere(mirrored == 1).tolist() == [[1, 5]]
+    assert (mirrored[:, 8:] == IGNORE).all()

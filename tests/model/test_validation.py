@@ -1,6 +1,7 @@
 """Folds, and the rule for promotion."""
 
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from nextlabel_model.folds import VALIDATION, Folds
 from nextlabel_model.promotion import Evidence, judge
 from nextlabel_model.tasks.masks import Masks
+from nextlabel_model.tasks.tallies import LEVELS
 
 
 def give(folds, classes, grid):
@@ -50,9 +52,10 @@ def test_near_duplicates_share_a_fold_but_one_odd_patch_is_no_copy():
 
 
 def evidence(ious, fit=0.6, learner="scout"):
-    return Evidence(
-        np.array([[[round(100 * iou), 100, 100]] for iou in ious], np.int64), learner, fit
-    )
+    tallies = np.zeros((len(ious), 1, 2, LEVELS), np.int64)
+    tallies[:, 0, 1, -1] = np.multiply(ious, 100).round()
+    tallies[:, 0, 1, 0] = 100 - tallies[:, 0, 1, -1]
+    return Evidence(tallies, learner, fit, partial(Masks(("a",)).score, thresholds=[0.5]))
 
 
 NOISY = [0.2, 0.8, 0.4, 0.6, 0.5, 0.7]
@@ -76,5 +79,5 @@ NOISY = [0.2, 0.8, 0.4, 0.6, 0.5, 0.7]
     ],
 )
 def test_a_candidate_serves_unless_it_is_shown_to_be_worse(candidate, serving, promoted, validated):
-    verdict = judge(candidate, serving, len(candidate.validation), Masks(("a",)).score)
+    verdict = judge(candidate, serving, len(candidate.validation))
     assert (verdict.promoted, verdict.validated) == (promoted, validated), verdict.reason

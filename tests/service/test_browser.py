@@ -5,34 +5,10 @@ import re
 import shutil
 
 import numpy as np
-import pytest
 from PIL import Image, ImageFilter
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from nextlabel.demo.services import USER
-from stage import PASSWORD, eventually, need
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-
-
-@pytest.fixture
-def page(studio):
-    names = ("chromium", "chromium-browser", "google-chrome")
-    program = next(filter(None, map(shutil.which, names)), None)
-    need(program, "Chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
-        page = browser.new_page(base_url=studio.url, viewport={"width": 1400, "height": 950})
-        page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
-        page.route(lambda url: url.startswith("https:"), lambda route: route.abort())
-        page.goto("/user/login")
-        page.fill("#email", USER)
-        page.fill("#password", studio.password)
-        page.get_by_role("button", name="Log in").click()
-        page.wait_for_url(lambda url: "login" not in url)
-        yield page
-        browser.close()
+from stage import PASSWORD, eventually
 
 
 def red_pixels(page, size):
@@ -44,7 +20,7 @@ def red_pixels(page, size):
 
 
 def assert_mask_is_drawn(page, stage, task):
-    truth = stage.dataset.mask(stage.annotator.file_name(task))
+    truth = stage.dataset.truth(stage.annotator.file_name(task))
     near = np.asarray(Image.fromarray(truth).filter(ImageFilter.MaxFilter(25))) > 0
 
     def drawn():
@@ -96,7 +72,7 @@ def test_an_annotator_works_the_queue_across_a_rerank_and_a_promotion(
 
     [annotation] = stage.call("GET", f"/api/tasks/{task['id']}/annotations")
     assert annotation["parent_prediction"] == task["predictions"][0]["id"]
-    size = panels.mask(panels.pool[0]).shape
+    size = panels.truth(panels.pool[0]).shape
     submitted = stage.control.read(annotation["result"], size)
     assert (submitted == stage.control.read(task["predictions"][0]["result"], size)).all()
     assert stage.settle(verified=16)["labels"]["with_objects"] == 8
@@ -113,7 +89,7 @@ def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, 
 
     # A task with no rows at all, which Label Studio asks the backend about.
     with stage.project.lock("rank"):
-        name = next(name for name in panels.pool[24:] if panels.mask(name).sum() > 150)
+        name = next(name for name in panels.pool[24:] if panels.truth(name).sum() > 150)
         shutil.copyfile(panels.image_path(name), stage.folder / name)
         stage.import_images()
         for task in (stage.tasks[name], ranked):
@@ -123,7 +99,7 @@ def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, 
     # As the manual says: select the region, and delete it. Undo brings it back.
     page.locator(".lsf-outliner-item").first.click()
     page.keyboard.press("Backspace")
-    eventually(lambda: not red_pixels(page, panels.mask(name).shape).any(), 30)
+    eventually(lambda: not red_pixels(page, panels.truth(name).shape).any(), 30)
     page.get_by_role("button", name="Undo").click()
     assert_mask_is_drawn(page, stage, ranked)
 

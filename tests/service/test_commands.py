@@ -71,7 +71,7 @@ def test_a_wrong_setting_is_named_and_not_quoted(tmp_path, text, message):
         (["status", "--project", 1], False, "nextlabel connect --project 1"),
         (["worker", "fast"], True, "Use rank, read, train"),
         (["worker"], True, "No backend is running"),
-        (["create", "/files", "--shape", "box"], True, "Use brush"),
+        (["create", "/files", "--shape", "star"], True, "Use brush, polygon, box, choice"),
         (["demo", "--label-studio", "none", "--images", "nowhere"], False, "Mend IMAGES"),
     ],
 )

@@ -1,5 +1,6 @@
 """The loop, through a real Label Studio, with only webhooks to drive it."""
 
+import json
 import shutil
 
 import httpx
@@ -93,6 +94,38 @@ def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_s
     secrets = [PASSWORD, stage.studio.token, personal_token(stage.studio)]
     for path in [backend.log, *stage.project.directory.rglob("*.json"), stage.project.db._path]:
         assert not [secret for secret in secrets if secret.encode() in path.read_bytes()]
+
+
+def test_adding_and_renaming_labels_keeps_what_was_learned(backend, new_stage, toys):
+    def configure(*labels):
+        config = write_config("box", labels)
+        stage.call("PATCH", f"/api/projects/{stage.id}", json={"label_config": config})
+        stage.until(lambda _: stage.project.db.note("task")["classes"] == sorted(labels))
+        return stage.settle()
+
+    dataset = toys["boxes"]
+    stage = new_stage(backend, dataset.pool, dataset, config=write_config("box", ["wide", "tall"]))
+    annotations = stage.label(*stage.split[:16])
+    stage.connect().settle(verified=16)
+    first = stage.train()
+    serving = stage.settle()["serving"]
+    assert configure("tall", "wide")["serving"] == serving
+
+    # Label Studio lets a label go only once no annotation uses it.
+    configure("tall", "wide", "a broad one")
+    for annotation in annotations:
+        result = json.loads(json.dumps(annotation["result"]).replace('"wide"', '"a broad one"'))
+        stage.call("PATCH", f"/api/annotations/{annotation['id']}", json={"result": result})
+    configure("tall", "a broad one")
+    second = stage.train()
+    assert (second["parent"], second["classes"]) == (first["name"], ["a broad one", "tall"])
+    stage.settle()
+    for task in stage.split[16:]:
+        [truth] = dataset.truth(stage.annotator.file_name(task)).channel
+        newest = max(stage.rows(task["id"]), key=lambda row: row["id"])
+        assert newest["result"][0]["value"]["rectanglelabels"] == [
+            ["a broad one", "tall"][truth - 1]
+        ]
 
 
 def test_proposals_stop_when_the_only_object_is_withdrawn(backend, new_stage):

@@ -10,9 +10,12 @@ from pathlib import Path
 import httpx
 import pytest
 
+from nextlabel import models
 from nextlabel.demo.services import local_backend
 from nextlabel.errors import LabelStudioError
-from nextlabel.jobs.board import open_board
+from nextlabel.jobs.board import Activity, open_board
+from nextlabel.jobs.job import Job
+from nextlabel.project import Project
 from nextlabel.proposals import answer_predict
 from nextlabel.server.serve import _require_password
 from nextlabel.settings import Settings
@@ -166,3 +169,20 @@ def test_the_loop_outlives_its_redis_its_workers_and_lost_webhooks(studio, tmp_p
         assert stage.facts["sampling"] == "Sequential sampling"
         started = family(backend.process.pid)
     assert not any(map(alive, started))
+
+
+def test_a_version_loads_once_and_a_job_keeps_to_its_threads(backend, new_stage, monkeypatch):
+    stage, loaded, threads = new_stage(backend), [], []
+    stage.label(*stage.split[:2])
+    stage.connect().settle(verified=2)
+    restore = models.restore
+    monkeypatch.setattr(models, "restore", lambda *parts: loaded.append(1) or restore(*parts))
+    for id, task in enumerate(stage.clean[:3], 10**6):  # no proposal is stored for these
+        assert answer_predict(stage.project, stage.control, [(id, task["data"])])[0][0]
+    assert len(loaded) == 1
+
+    monkeypatch.setattr("torch.set_num_threads", threads.append)
+    monkeypatch.setattr("nextlabel.jobs.job.CORES", 64)
+    project = Project(backend.settings.model_copy(update={"threads": 3}), stage.project.key)
+    Job(project, open_board(backend.settings), Activity("train", "here")).progress("training")
+    assert 1 <= threads[0] <= 3

@@ -10,9 +10,11 @@ from nextlabel.jobs.publish import _stale_head
 from nextlabel.project import Project, known_project
 from nextlabel.schedule import changed_labels, training_run, training_waits_for
 from nextlabel.settings import Settings
-from nextlabel.store.labels import Label
+from nextlabel.store.labels import Label, label_digest
+from nextlabel.store.lineage import warm_starts
 from nextlabel.store.versions import Candidate
 from nextlabel_model.promotion import Verdict
+from nextlabel_model.tasks.masks import Masks
 
 
 @pytest.fixture
@@ -21,12 +23,17 @@ def project(tmp_path):
 
 
 def labels(*digests):
-    return [Label(int(d[0]), 1, "image", 4, 4, d, ["a"], 1) for d in digests]
+    return [label(int(where[0]), a=where) for where in digests]
 
 
-def add(project, digests=(), promoted=True, against=...):
-    description = {"learner": "finetuned", "classes": ["a"]}
-    candidate = Candidate(description, {"w": np.ones(2)}, 0, None, labels(*digests), [])
+def label(task, **classes):
+    return Label(task, 1, f"image {task}", 4, 4, label_digest(f"image {task}", classes), classes, 1)
+
+
+def add(project, digests=(), promoted=True, against=..., classes="a", trained_on=()):
+    description = {"learner": "finetuned", **Masks(tuple(classes)).describe()}
+    trained_on = trained_on or labels(*digests)
+    candidate = Candidate(description, {"w": np.ones(2)}, 0, None, trained_on, [])
     against = project.versions.serving() if against is ... else against
     return project.versions.add(candidate, Verdict(promoted, True, "", 0.5, 0.5, 5), against)
 
@@ -60,17 +67,36 @@ def test_training_never_starts_from_weights_that_saw_a_withdrawn_label(project, 
     add(project, ["1"])
     add(project, ["1", "2"])
     add(project, ["3"], promoted=False)
-    starts = [manifest["name"] for manifest in project.versions.warm_start(labels(*now), ["a"])]
+    starts = [manifest["name"] for manifest, _ in warm_starts(project.versions, labels(*now))]
     assert next(iter(starts), None) == start
-    assert not list(project.versions.warm_start(labels(*now), ["a", "b"]))
+
+
+@pytest.mark.parametrize(
+    ("now", "names"),
+    [
+        ([label(1, a="x", b="y"), label(2, b="z"), label(3, d="w")], ["a", "b", "c"]),
+        ([label(1, a="x", new="y"), label(2, new="z")], ["a", "new", "c"]),
+        ([label(1, p="y", q="x"), label(2, p="z")], ["q", "p", "c"]),
+        ([label(1, a="x", c="y"), label(2, c="z")], ["a", "c", ""]),
+        ([label(1, a="x", new="y"), label(2, b="z")], None),  # one region was corrected
+        ([label(1, a="x", new="y"), label(2, new="moved")], None),
+        ([label(1, a="y", b="x"), label(2, a="z")], None),  # the two were swapped
+    ],
+)
+def test_a_renamed_label_keeps_its_weights_and_a_corrected_one_does_not(project, now, names):
+    add(project, classes="abc", trained_on=[label(1, a="x", b="y"), label(2, b="z")])
+    assert next((classes for _, classes in warm_starts(project.versions, now)), None) == names
 
 
 def test_added_edited_and_deleted_labels_all_count_as_changes():
-    assert changed_labels({1: "1", 2: "2", 3: "3"}, labels("1", "2 redrawn", "4")) == 3
+    assert (
+        changed_labels({x.task: x.digest for x in labels(*"123")}, labels("1", "2 redrawn", "4"))
+        == 3
+    )
 
 
 def test_training_is_due_after_enough_changes_and_pauses_after_a_failure(project, monkeypatch):
-    project.db.set_note("classes", ["a"])
+    project.db.set_note("task", Masks(("a",)).describe())
     first = labels(*"0123456789")
     assert training_waits_for(project, first[:9]).startswith("1 more")
     assert training_waits_for(project, first) is None
@@ -82,7 +108,7 @@ def test_training_is_due_after_enough_changes_and_pauses_after_a_failure(project
     with training_run(project):
         add(project, "0123456789")
     assert training_waits_for(project, first).startswith("20 more")
-    project.db.set_note("classes", ["a", "b"])
+    project.db.set_note("task", Masks(("a", "b")).describe())
     assert training_waits_for(project, first) is None
 
 

@@ -5,6 +5,7 @@ import signal
 import sys
 
 from nextlabel.errors import NextlabelError
+from nextlabel_model.errors import LearningError
 
 
 def main() -> None:
@@ -16,7 +17,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         app(prog_name="nextlabel")
-    except NextlabelError as error:
+    except (NextlabelError, LearningError) as error:
         sys.exit(f"Error: {error}")
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         sys.exit(f"Error: {error.filename} cannot be used ({error.strerror}). Choose another path.")

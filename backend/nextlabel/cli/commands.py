@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from nextlabel.cli import folders
 from nextlabel.errors import NextlabelError
 from nextlabel.settings import base_url, load_settings
 
@@ -20,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 synth = typer.Typer(help="Generate a labelled dataset.", no_args_is_help=True)
+app.add_typer(folders.app)
 app.add_typer(synth, name="synth")
 
 BACKEND_URL = "http://127.0.0.1:9090"
@@ -28,7 +30,7 @@ BackendUrl = Annotated[
     str, typer.Option(parser=base_url, metavar="URL", help="Where Label Studio reaches `serve`.")
 ]
 Labels = Annotated[str, typer.Option(help="Label names, separated by commas.")]
-Shape = Annotated[str, typer.Option(help="What annotators draw.")]
+Shape = Annotated[str, typer.Option(help="brush, polygon, box or choice.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -128,6 +130,19 @@ def status(project: ProjectId, as_json: Annotated[bool, typer.Option("--json")] 
 
 
 @app.command()
+def doctor(
+    project: Annotated[int | None, typer.Option(min=1, help="By default, all connected.")] = None,
+    config: Annotated[Path | None, typer.Option(help="Check only this labelling config.")] = None,
+) -> None:
+    """Check a set-up or a labelling config, and say how to mend it."""
+    from nextlabel.cli.report import print_findings
+    from nextlabel.doctor import examine, examine_config
+
+    findings = [examine_config(config)] if config else examine(load_settings(), project)
+    raise typer.Exit(print_findings(findings))
+
+
+@app.command()
 def create(
     images: Annotated[str, typer.Argument(help="A folder, as Label Studio's machine names it.")],
     title: Annotated[str | None, typer.Option(help="After the folder by default.")] = None,
@@ -180,10 +195,11 @@ def panels(
     """Steel panels under changing light, a few with a split flange."""
     from rich.progress import track
 
+    from nextlabel_model.datasets.folder import new_folder
     from nextlabel_model.synthetic.panels import write_panels
 
-    if out.exists() and any(out.iterdir()):
-        raise NextlabelError(f"{out} is not empty. Give a new folder, so that nothing is lost.")
-    for _ in track(write_panels(out, count, seed, split_share), "Drawing panels", total=count):
+    for _ in track(
+        write_panels(new_folder(out), count, seed, split_share), "Drawing panels", total=count
+    ):
         pass
     typer.echo(f"Wrote {count:,} frames with their masks to {out}.")

@@ -1,5 +1,6 @@
-"""A project's status, for people."""
+"""A project's status and the doctor's findings, for people."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from rich.console import Console
@@ -28,9 +29,31 @@ def print_status(status: dict[str, Any]) -> None:
     table.add_column(overflow="fold")
     for title, texts in lines.items():
         for place, text in enumerate(texts):
-            printable = "".join(c if c.isprintable() else " " for c in text)
-            table.add_row("" if place else title, printable, style="yellow" * (title == "Alerts"))
+            style = "yellow" * (title == "Alerts")
+            table.add_row("" if place else title, _printable(text), style=style)
+    _print(table)
+
+
+def print_findings(findings: Iterable[tuple[str, str, str]]) -> bool:
+    """Each as it comes. Returns whether any failed."""
+    styles, failed = {"ok": "green", "note": "yellow", "failed": "red", "skipped": "dim"}, False
+    for check, state, text in findings:
+        table = Table.grid()
+        table.add_column(width=9, style=styles[state])
+        table.add_column(width=23, style="bold")
+        table.add_column(overflow="fold")
+        table.add_row(state, check, _printable(text))
+        _print(table)
+        failed |= state == "failed"
+    return failed
+
+
+def _print(table: Table) -> None:
     Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
 def _pick(pick: dict[str, Any]) -> str:

@@ -1,4 +1,4 @@
-"""A simulated annotator: it makes the editor's calls, and answers from a dataset's masks."""
+"""A simulated annotator: it makes the editor's calls, and answers from a dataset's labels."""
 
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -9,7 +9,6 @@ from nextlabel.labelstudio.client import LabelStudio
 from nextlabel.labelstudio.control import Control
 from nextlabel.labelstudio.projects import Json
 from nextlabel_model.datasets.folder import Dataset
-from nextlabel_model.tasks.masks import MaskProposal, Masks
 
 
 @dataclass(frozen=True)
@@ -33,12 +32,11 @@ class SimulatedAnnotator:
         return task
 
     def file_name(self, task: Json) -> str:
-        return PurePosixPath(unquote(self.control.tag.image_url(task["data"]))).name
+        return PurePosixPath(unquote(self.control.picture.url(task["data"]))).name
 
     def answer(self, task: Json) -> list[Json]:
-        mask = self.dataset.mask(self.file_name(task))
-        drawn = dict.fromkeys(sorted(Masks(self.labels).present(mask)), 1.0)
-        entries = self.control.write(MaskProposal(mask, drawn), self.labels)
+        truth = self.dataset.task.certain(self.dataset.truth(self.file_name(task)))
+        entries = self.control.write(truth, [self.control.class_of(name) for name in self.labels])
         return [{key: value for key, value in e.items() if key != "score"} for e in entries]
 
     def submit(self, task: Json) -> Json:

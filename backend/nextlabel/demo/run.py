@@ -22,6 +22,7 @@ from nextlabel.project import Project
 from nextlabel.status import project_status
 from nextlabel.wiring import connect
 from nextlabel_model.datasets.folder import Dataset
+from nextlabel_model.errors import DatasetError
 from nextlabel_model.synthetic.panels import write_panels
 
 PANELS, SECONDS_PER_LABEL = 400, 3
@@ -42,7 +43,7 @@ def run_demo(
     config = write_config(shape, names)
     title = "Your images" if images else "Steel panels"
     images = _checked(images) if images else _panels(root.absolute() / "panels")
-    dataset = _answers(images, names) if auto else None
+    dataset = _answers(images, names, config) if auto else None
     # A simulated annotator's labels never mix with a person's.
     digest = hashlib.sha256(f"{images} {config} {auto}".encode()).hexdigest()[:8]
     directory = root.absolute() / digest
@@ -125,16 +126,21 @@ def _checked(images: Path) -> Path:
     return images
 
 
-def _answers(images: Path, labels: list[str]) -> Dataset:
+def _answers(images: Path, labels: list[str], config: str) -> Dataset:
     try:
         dataset = Dataset.open(images.parent)
-    except (OSError, ValueError):
+    except DatasetError:
         raise NextlabelError(
-            f"The simulated annotator answers from masks, and {images.parent} is not a dataset "
-            "folder that has them. Leave out AUTO."
+            f"The simulated annotator answers from labels, and {images.parent} is not a dataset "
+            "folder. Leave out AUTO."
         ) from None
-    if len(dataset.classes) != len(labels):
+    task = dataset.task
+    if task.name != parse_config(config).control.task.name:
         raise NextlabelError(
-            f"The simulated annotator needs a label per class: LABELS={','.join(dataset.classes)}"
+            f"The simulated annotator answers from {task.name}. Change SHAPE, or leave out AUTO."
+        )
+    if len(task.classes) != len(labels):
+        raise NextlabelError(
+            f"The simulated annotator needs a label per class: LABELS={','.join(task.classes)}"
         )
     return dataset

@@ -1,6 +1,5 @@
 """Bringing our copy of the labels up to date with Label Studio."""
 
-import hashlib
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -8,12 +7,13 @@ from functools import partial
 
 from nextlabel.errors import LabelError
 from nextlabel.jobs.job import Job
-from nextlabel.labelstudio.control import Control
+from nextlabel.labelstudio.control import Control, signature
 from nextlabel.labelstudio.projects import Answer, annotation_stamps, count_tasks, read_answers
 from nextlabel.models import features
 from nextlabel.project import Project
+from nextlabel_model.errors import ImageError
 from nextlabel_model.folds import Folds
-from nextlabel_model.frames import Floats, Frame, ImageError
+from nextlabel_model.frames import Floats, Frame
 from nextlabel_model.learners.features import Projection
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
     project, known = job.project, job.project.labels.stamps()
     stamps = _stamps(project, known)
     project.labels.remove(known.keys() - stamps.keys())
-    outdated = project.labels.outdated(str(control.tag))
+    outdated = project.labels.outdated(signature(control))
     todo = [task for task, stamp in stamps.items() if known.get(task) != stamp or task in outdated]
     todo.sort(key=stamps.__getitem__, reverse=True)
     project.db.set_note("backlog", len(todo) if len(todo) > CHUNK else 0)
@@ -71,11 +71,11 @@ def _copy(
     stamp: str,
     give_fold: Callable[[Frame, list[str]], None],
 ) -> None:
-    place = (answer.task, stamp, str(control.tag))
+    place = (answer.task, stamp, signature(control))
     if answer.annotation is None:
         project.labels.set_aside(*place, None)
         return
-    url = control.tag.image_url(answer.data)
+    url = control.picture.url(answer.data)
     try:
         # Our own copy outlasts a signed address, and a file that is moved.
         kept = project.labels.image(answer.task, url)
@@ -85,13 +85,10 @@ def _copy(
         log.warning("Project %d, task %d: %s", project.id, answer.task, error)
         project.labels.set_aside(*place, str(error))
         return
-    classes = [control.task.classes[index - 1] for index in sorted(control.task.present(truth))]
-    give_fold(frame, classes)
-    # Of what is drawn, not of its JSON: pressing Update with no change withdraws nothing.
-    digest = hashlib.sha256(frame.key.encode() + control.task.fingerprint(truth)).hexdigest()
-    project.labels.set_verified(
-        *place, answer.annotation, url, frame, digest, classes, answer.results
-    )
+    task = control.task
+    outlines = {task.classes[index - 1]: where for index, where in task.outlines(truth).items()}
+    give_fold(frame, sorted(outlines))
+    project.labels.set_verified(*place, answer.annotation, url, frame, outlines, answer.results)
 
 
 def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, list[str]], None]:
@@ -99,14 +96,14 @@ def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, li
 
     def add(image: str, fold: int, classes: list[str], mean: Floats) -> None:
         seen.add(image)
-        folds.add(fold, classes, mean, partial(cache.cached, image, projection))
+        folds.add(fold, classes, mean, partial(cache.cached_grid, image, projection))
 
     def give_fold(frame: Frame, classes: list[str]) -> None:
         if not seen:
             for image, facts in project.labels.folds().items():
                 add(image, *facts)
         if frame.key not in seen:
-            grid = cache.grid(frame, projection)
+            grid = cache.read(frame, projection).grid
             facts = (folds.choose(classes, grid), classes, grid.mean((0, 1)))
             project.labels.set_fold(frame.key, *facts)
             add(frame.key, *facts)

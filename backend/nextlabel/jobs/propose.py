@@ -7,20 +7,19 @@ from nextlabel.jobs.publish import append_proposals
 from nextlabel.jobs.read import sync_tasks
 from nextlabel.proposals import propose
 
+SHARD_SECONDS, ROWS_PER_IMPORT = 8, 200
+
 
 def propose_wanted(job: Job) -> None:
     project, version = job.project, job.project.versions.serving()
     if version is None:
         return
-    control, wanted, deadline = (
-        project.config().control,
-        project.proposals.wanted(),
-        time.time() + 8,
-    )
+    control, wanted = project.config().control, project.proposals.wanted()
+    deadline = time.time() + SHARD_SECONDS
     sync_tasks(project)
     done: list[int] = []
     rows = []
-    for task in wanted[:200]:
+    for task in wanted[:ROWS_PER_IMPORT]:
         job.progress(f"drawing proposals, {len(wanted) - len(done)} to go")
         if proposal := propose(project, control, version, task, project.tasks.url(task)):
             rows.append((task, proposal.confidence, proposal))

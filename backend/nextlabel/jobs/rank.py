@@ -15,11 +15,11 @@ from nextlabel.jobs.publish import (
     refresh_proposals,
     would_abort_a_sync,
 )
-from nextlabel.models import features, load_projection
+from nextlabel.models import features, read_projection
 from nextlabel.project import Project
 from nextlabel.schedule import changed_labels, training_waits_for
 from nextlabel.store.labels import Label
-from nextlabel.store.versions import labels_known_to
+from nextlabel.store.versions import labels_known_to, made_for
 from nextlabel_model.acquisition.batch import Rule
 from nextlabel_model.frames import Example
 from nextlabel_model.learners.features import Projection
@@ -46,9 +46,9 @@ def rank(job: Job) -> None:
     project = job.project
     job.progress("reading labels")
     check_order_settings(project, project.refresh())
-    config, projection = project.config(), load_projection(project)
+    config, projection = project.config(), read_projection(project.directory)
     control = config.control
-    project.db.set_note("classes", list(control.task.classes))
+    project.db.set_note("task", control.task.describe())
     project.db.set_note("unserved", list(config.unserved))
     if projection is None:
         return  # the read job asks again once it has read the first images
@@ -113,10 +113,14 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
     which the train job looks into."""
     versions, scout = job.project.versions, memory.loop.scout
     serving = versions.manifest(name) if (name := versions.serving()) else None
-    if serving and scout and serving["classes"] != list(scout.task.classes):
-        serving = None
+    task = memory.loop.task
     if serving and serving["learner"] != Scout.name:
-        return
+        # After a label is added it serves on, until its successor has learned the new one.
+        if serving["task"] == task.name and set(serving["classes"]) <= set(task.classes):
+            return
+        serving = None
+    if serving and not made_for(serving, task.describe()):
+        serving = None
     if scout is None:
         if name and not job.project.db.note("backlog"):
             versions.retire(name)  # every object that it learned from has been withdrawn

@@ -6,15 +6,15 @@ from itertools import islice
 
 from nextlabel.jobs.job import Job
 from nextlabel.labelstudio.projects import PAGE, count_tasks, list_tasks
-from nextlabel.models import features, load_projection, save_projection
+from nextlabel.models import features, read_projection, write_projection
 from nextlabel.project import Project
-from nextlabel_model.frames import Frame, ImageError
-from nextlabel_model.learners.features import Projection
+from nextlabel_model.errors import ImageError
+from nextlabel_model.frames import Frame
+from nextlabel_model.learners.features import PROJECTION_IMAGES, Projection
 
 log = logging.getLogger(__name__)
 
 SHARD_SECONDS = 4
-PROJECTION_IMAGES = 12
 RELIST_SECONDS = 1800  # no event tells of an edit to a task's data
 
 
@@ -31,7 +31,7 @@ def read(job: Job) -> None:
     ):
         job.progress(f"reading images, {before['read'] + done} of {before['total']}")
         if projection and (frame := _fetch(project, id, url)):
-            features(project.settings).grid(frame, projection)
+            features(project.settings).read(frame, projection)
             project.tasks.mark_read(id, url, frame.key, frame.size, projection.key)
         if time.monotonic() > deadline:
             break
@@ -47,29 +47,31 @@ def read(job: Job) -> None:
 def sync_tasks(project: Project) -> bool:
     """Returns whether tasks came or went. Listing them all is slow, so it is done only at need."""
     with project.lock("tasks"):
-        tag, known = project.config().control.tag, project.tasks.ids()
+        picture, known = project.config().control.picture, project.tasks.ids()
 
         def copy(after: int) -> set[int]:
             ids, tasks = set(), list_tasks(project.studio, project.id, after)
             while page := list(islice(tasks, PAGE)):
-                project.tasks.add((task["id"], tag.image_url(task["data"])) for task in page)
+                project.tasks.add((task["id"], picture.url(task["data"])) for task in page)
                 ids |= {task["id"] for task in page}
             return ids
 
         listed = project.db.note("listed")
-        if listed and listed["key"] == tag.data_key and time.time() < listed["until"]:
+        if listed and listed["key"] == picture.data_key and time.time() < listed["until"]:
             new = copy(max(known, default=0))
             if len(known | new) == count_tasks(project.studio, project.id):
                 return bool(new)
         found = copy(0)
         project.tasks.remove(known - found)
-        project.db.set_note("listed", {"key": tag.data_key, "until": time.time() + RELIST_SECONDS})
+        project.db.set_note(
+            "listed", {"key": picture.data_key, "until": time.time() + RELIST_SECONDS}
+        )
         return found != known
 
 
 def _projection(job: Job, usable: int) -> Projection | None:
     """Fitted on the first images; again if those were too few and their number has doubled."""
-    project, projection = job.project, load_projection(job.project)
+    project, projection = job.project, read_projection(job.project.directory)
     sampled = project.db.note("projection_images") or 0
     if projection and (sampled >= PROJECTION_IMAGES or usable < 2 * sampled):
         return projection
@@ -83,7 +85,7 @@ def _projection(job: Job, usable: int) -> Projection | None:
     if not sample:
         return projection
     projection = Projection.fit(raw for *_, raw in sample)
-    save_projection(project, projection)
+    write_projection(project.directory, projection)
     project.db.set_note("projection_images", len(sample))
     for id, url, key, size, raw in sample:
         cache.add(key, raw, projection)

@@ -18,8 +18,7 @@ from nextlabel.jobs.train import train
 from nextlabel.project import Project
 from nextlabel.settings import load_settings
 from nextlabel.wiring import follow_backends
-from nextlabel_model.frames import ImageError
-from nextlabel_model.learners.learner import TrainingError
+from nextlabel_model.errors import LearningError
 
 log = logging.getLogger(__name__)
 
@@ -75,7 +74,7 @@ def run(name: str, key: str) -> None:
     except ProjectGone as error:
         stop = f"If it was deleted, run `nextlabel disconnect --project {project.id}`."
         _note_failure(project, name, f"{error} {stop}")
-    except (NextlabelError, TrainingError, ImageError) as error:
+    except (NextlabelError, LearningError) as error:
         _note_failure(project, name, str(error))
         if isinstance(error, LabelStudioError) and board.first(f"again:{name}:{key}", 30):
             board.ask(name, key)  # once; after that the periodic sync keeps trying

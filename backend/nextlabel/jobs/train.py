@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
 
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.job import Job, NothingToDo
 from nextlabel.jobs.promote import offer
-from nextlabel.models import features, load_projection
+from nextlabel.models import features, read_projection, training_recipe
 from nextlabel.project import Project
 from nextlabel.schedule import training_run, training_waits_for
 from nextlabel.store.labels import Label
+from nextlabel.store.lineage import warm_starts
 from nextlabel_model.folds import VALIDATION
-from nextlabel_model.learners.finetuned import Finetuned, Recipe
-from nextlabel_model.loop import Loop
+from nextlabel_model.learners.finetuned import Finetuned, Recipe, WarmStart
+from nextlabel_model.learners.scout import Scouting
+from nextlabel_model.tasks import Task
 from nextlabel_model.trial import Trial
 
 
@@ -31,21 +31,14 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     project, tuning = job.project, job.project.tuning
     control, cache = project.config().control, features(project.settings)
     examples = project.examples(labels, control)
-    recipe = Recipe.for_device(cache.device)
-    recipe = replace(
-        recipe,
-        steps=tuning.train_steps or recipe.steps,
-        minutes=tuning.train_minutes or recipe.minutes,
-    )
-    parent, weights = _warm_start(project, labels, control.task.classes)
+    recipe = training_recipe(project.settings, tuning)
+    parent, start = _warm_start(project, labels, control.task, recipe)
 
     def progress(done: float) -> None:
         job.progress(f"training on {len(labels)} labels, {done:.0%}")
 
     progress(0)
-    model = Finetuned.fit(
-        control.task, examples, recipe, cache.device, tuning.seed, weights, progress
-    )
+    model = Finetuned.fit(control.task, examples, recipe, cache, tuning.seed, start, progress)
     if project.config().control.task != control.task:
         return  # the config's labels changed meanwhile, which makes another run due
     # Labelling has gone on meanwhile, and the verdict is due on today's validation fold.
@@ -57,19 +50,20 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     offer(project, trial, model, trained_on, held_out, parent)
 
     # The validation fold decides which of the two learners pre-annotates.
-    if trial.can_validate and (projection := load_projection(project)):
+    if trial.can_validate and (projection := read_projection(project.directory)):
         serving = project.versions.serving()
         if serving and project.versions.manifest(serving)["learner"] == model.name:
-            loop = Loop(control.task, cache, projection, tuning.seed)
-            loop.learn(examples)
-            if loop.scout:
-                offer(project, trial, loop.scout, today)
+            job.progress("fitting a thorough scout")
+            scouting = Scouting(control.task, cache, projection, thorough=True)
+            offer(project, trial, scouting.fit(examples, tuning.seed), today)
 
 
 def _warm_start(
-    project: Project, labels: Sequence[Label], classes: Sequence[str]
-) -> tuple[str | None, dict[str, Any] | None]:
-    for manifest in project.versions.warm_start(labels, classes):
-        with suppress(NextlabelError):  # damaged weights: try the one before
-            return manifest["name"], project.versions.weights(manifest["name"])
+    project: Project, labels: Sequence[Label], task: Task, recipe: Recipe
+) -> tuple[str | None, WarmStart | None]:
+    for manifest, classes in warm_starts(project.versions, labels):
+        if manifest["task"] == task.name and recipe.continues(manifest["settings"]):
+            with suppress(NextlabelError):  # damaged weights: try the one before
+                name = manifest["name"]
+                return name, WarmStart(project.versions.weights(name), classes)
     return None, None

@@ -1,7 +1,7 @@
 """Finding what to serve in a labelling config. To add a control, put it in `CONTROLS`."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from xml.etree.ElementTree import Element, ParseError
@@ -11,68 +11,84 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from nextlabel.errors import ConfigError
-from nextlabel.labelstudio.brush import Brush
-from nextlabel.labelstudio.control import Control, Tag
+from nextlabel.labelstudio.choices import Choices
+from nextlabel.labelstudio.control import Condition, Control, Option, Picture, Tag
+from nextlabel.labelstudio.drawing import TOOLS
+from nextlabel.labelstudio.outlines import Outlines
+from nextlabel.labelstudio.rectangles import Rectangles
+from nextlabel_model.tasks.task import MAX_CLASSES
 
-CONTROLS: dict[str, Callable[[Tag], Control]] = {"brushlabels": Brush}
-SHAPES = {"brush": "BrushLabels"}
+CONTROLS: tuple[Callable[[Picture, Sequence[Tag]], Control | None], ...] = (
+    Outlines.serve,
+    Rectangles.serve,
+    Choices.serve,
+)
+"""The first that finds something to serve on an image serves the project."""
+SHAPES = {
+    "brush": "BrushLabels",
+    "polygon": "PolygonLabels",
+    "box": "RectangleLabels",
+    "choice": "Choices",
+}
 """The tag that a new project gets for each SHAPE."""
 
-MAX_CHARACTERS = 2_000_000
-MAX_LABELS = 254
+MAX_CHARACTERS, MAX_DEPTH = 2_000_000, 200
 _COLOURS = ("#e5322d", "#1f77e0", "#1aa34a", "#f59e0b", "#9333ea", "#0d9488")
 
 
 @dataclass(frozen=True)
 class Config:
     control: Control
+    served: tuple[str, ...]
+    """The controls that get proposals."""
     unserved: tuple[str, ...]
-    """The other controls, which get no proposals."""
+    """The others, each with the reason."""
 
 
 @lru_cache(64)
 def parse_config(xml: str) -> Config:
-    if len(xml) > MAX_CHARACTERS:
-        raise ConfigError(f"The labelling config is over {MAX_CHARACTERS:,} characters. Trim it.")
-    try:
-        root = fromstring(xml.strip(), forbid_dtd=True)
-    except (ParseError, DefusedXmlException, UnicodeError) as error:
-        raise ConfigError(
-            f"The labelling config is not plain XML ({error}). Mend it under Labeling Interface."
-        ) from None
-    images = {
-        node.get("name", ""): node.attrib["value"].strip()[1:]
+    root = _parse(xml)
+    pictures = [
+        Picture(node.get("name", ""), node.attrib["value"].strip()[1:])
         for node in root.iter()
         if node.tag.lower() == "image" and node.get("value", "").strip().startswith("$")
-    }
-    if not images:
+    ]
+    if not pictures:
         raise ConfigError(
             "The labelling config has no Image tag that shows one image per task. nextlabel needs "
             'one, such as <Image name="image" value="$image"/>.'
         )
-    controls = [node for node in root.iter() if "toName" in node.attrib]
-    for node in controls:
-        image, labels = node.attrib["toName"], _labels(node)
-        if node.tag.lower() in CONTROLS and image in images and 0 < len(labels) <= MAX_LABELS:
-            tag = Tag(node.get("name", ""), image, images[image], labels)
-            others = tuple(_title(other) for other in controls if other is not node)
-            return Config(CONTROLS[node.tag.lower()](tag), others)
+    nodes = dict(_controls(root, (), 0))
+    for picture in pictures:
+        tags = [tag for node, tag in nodes.items() if not _obstacle(node, picture)]
+        if control := next(filter(None, (serve(picture, tags) for serve in CONTROLS)), None):
+            if (count := len(control.task.classes)) > MAX_CLASSES:
+                raise ConfigError(f"The config has {count} labels. Keep to {MAX_CLASSES}.")
+            served = [node for node, tag in nodes.items() if tag.name in control.drawn_with]
+            unserved = (
+                f"{_title(node)} ({_obstacle(node, picture) or _passed_over(tag, control)})"
+                for node, tag in nodes.items()
+                if node not in served
+            )
+            return Config(control, tuple(map(_title, served)), tuple(unserved))
+    found = (f"{_title(n)}: {_obstacle(n, pictures[0]) or 'no labels or no tool'}" for n in nodes)
     raise ConfigError(
-        f"The labelling config has no control that nextlabel serves (it has "
-        f"{', '.join(map(_title, controls)) or 'none'}). Add a {' or '.join(SHAPES.values())} "
-        f"control on the image, with 1 to {MAX_LABELS} Label tags."
+        f"The labelling config has no control that nextlabel serves ({'; '.join(found) or 'none'})"
+        f". Add one of {', '.join(SHAPES.values())} on the image, with at least one label."
     )
 
 
 def write_config(shape: str, labels: Sequence[str]) -> str:
     if shape.lower() not in SHAPES:
-        raise ConfigError(f"The shape {shape!r} is not served. Use {' or '.join(SHAPES)}.")
+        raise ConfigError(f"The shape {shape!r} is not served. Use {', '.join(SHAPES)}.")
     if not labels:
         raise ConfigError("Name at least one label, such as defect.")
     tag = SHAPES[shape.lower()]
     lines = [
-        f'    <Label value={quoteattr(label)} background="{_COLOURS[index % len(_COLOURS)]}"/>'
-        for index, label in enumerate(labels)
+        f"    <Choice value={quoteattr(label)}/>"
+        if tag == "Choices"
+        else f'    <Label value={quoteattr(label)} background="{_COLOURS[at % len(_COLOURS)]}"/>'
+        for at, label in enumerate(labels)
     ]
     return "\n".join(
         [
@@ -86,14 +102,73 @@ def write_config(shape: str, labels: Sequence[str]) -> str:
     )
 
 
-def _labels(control: Element) -> tuple[str, ...]:
-    tags = (node for node in control.iter() if node.tag.lower() == "label")
-    return tuple(sorted({node.get("alias") or node.get("value", "") for node in tags} - {""}))
+def split_labels(text: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in re.split("[,;]", text) if name.strip()))
+
+
+def _parse(xml: str) -> Element:
+    if len(xml) > MAX_CHARACTERS:
+        raise ConfigError(f"The labelling config is over {MAX_CHARACTERS:,} characters. Trim it.")
+    try:
+        root = fromstring(xml.strip(), forbid_dtd=True)
+    except (ParseError, DefusedXmlException, UnicodeError) as error:
+        raise ConfigError(
+            f"The labelling config is not plain XML ({error}). Mend it under Labeling Interface."
+        ) from None
+    for node in root.iter():  # the editor takes attributes in any case
+        node.attrib = {name.lower(): value for name, value in node.attrib.items()}
+    return root
+
+
+def _controls(
+    node: Element, conditions: tuple[Condition, ...], depth: int
+) -> Iterator[tuple[Element, Tag]]:
+    if depth > MAX_DEPTH:
+        raise ConfigError(f"The labelling config nests over {MAX_DEPTH} tags deep. Flatten it.")
+    if (when := node.get("visiblewhen", "").lower()).startswith("choice-"):
+        values = tuple(filter(None, map(str.strip, node.get("whenchoicevalue", "").split(","))))
+        conditions += (Condition(when == "choice-selected", node.get("whentagname", ""), values),)
+    if "toname" not in node.attrib:
+        for child in node:
+            yield from _controls(child, conditions, depth + 1)
+        return
+    shown = {n.get("alias") or n.get("value", ""): n.get("value", "") for n in _options(node)}
+    options = tuple(sorted(Option(*spellings) for spellings in shown.items() if spellings[0]))
+    multiple, smart = node.get("choice", "").lower() == "multiple", _is(node, "smart")
+    yield node, Tag(node.tag.lower(), node.get("name", ""), options, multiple, smart, conditions)
+
+
+def _options(control: Element) -> list[Element]:
+    return [node for node in control.iter() if node.tag.lower() in ("label", "choice")]
+
+
+def _obstacle(node: Element, picture: Picture) -> str | None:
+    """Why no model could serve that control."""
+    kind = node.tag.lower()
+    obstacles = {
+        f"it is not on the image {picture.name!r}": picture.name
+        not in map(str.strip, node.attrib["toname"].split(",")),
+        "nextlabel does not predict this tag": kind.removesuffix("labels")
+        not in (*TOOLS, "", "choices"),
+        "it asks about each region": _is(node, "perregion"),
+        "it only prompts a model": _is(node, "smartonly"),
+        "its labels come from each task": node.get("value", "").startswith("$")
+        and not _options(node),
+        "its choices are nested": _is(node, "allownested"),
+    }
+    return next((reason for reason, applies in obstacles.items() if applies), None)
+
+
+def _passed_over(tag: Tag, control: Control) -> str:
+    shared = {option.stored for option in tag.options} & set(control.task.classes)
+    if shared and tag.kind != "choices":
+        return "but what is drawn with it is learned from"
+    return f"a project has one model, and this one's is for {control.task.name}"
+
+
+def _is(node: Element, flag: str) -> bool:
+    return node.get(flag, "").lower() == "true"
 
 
 def _title(control: Element) -> str:
     return f"{control.tag} {control.get('name', '')!r}"
-
-
-def split_labels(text: str) -> list[str]:
-    return list(dict.fromkeys(name.strip() for name in re.split("[,;]", text) if name.strip()))

@@ -1,7 +1,9 @@
-"""What a served control must do."""
+"""What a labelling config declares, and what a served control must do."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from nextlabel.labelstudio.projects import Json
 from nextlabel_model.frames import Size
@@ -9,17 +11,13 @@ from nextlabel_model.tasks import Task
 
 
 @dataclass(frozen=True)
-class Tag:
-    """A control as the labelling config declares it."""
+class Picture:
+    """An Image tag."""
 
     name: str
-    image: str
-    """The name of its Image tag."""
     data_key: str
-    labels: tuple[str, ...]
-    """As results spell them. Sorted, so that reordering them in the config changes nothing."""
 
-    def image_url(self, data: Json) -> str:
+    def url(self, data: Json) -> str:
         """Empty if the task has none."""
         # Files uploaded before the project had a config are kept under this key.
         value: Any = data.get(self.data_key, data.get("$undefined$"))
@@ -30,17 +28,75 @@ class Tag:
         return value.strip() if isinstance(value, str) else ""
 
 
+class Option(NamedTuple):
+    """A Label or a Choice."""
+
+    stored: str
+    """As results spell it: its alias, if it has one."""
+    shown: str
+
+
+class Condition(NamedTuple):
+    """A `visibleWhen` on choices."""
+
+    selected: bool
+    control: str
+    """Empty for any."""
+    values: tuple[str, ...]
+    """Empty for any."""
+
+
+@dataclass(frozen=True)
+class Tag:
+    """A control as the labelling config declares it."""
+
+    kind: str
+    """The tag's own name, in lower case, as results give it."""
+    name: str
+    options: tuple[Option, ...]
+    """Sorted, so that reordering them in the config changes nothing."""
+    multiple: bool = False
+    smart: bool = False
+    conditions: tuple[Condition, ...] = ()
+
+
 class Control(Protocol):
-    """Converts between Label Studio's result entries and one kind of task."""
+    """Converts between Label Studio's result entries and one kind of task.
+
+    It may stand for several tags.
+    """
 
     @property
-    def tag(self) -> Tag: ...
+    def picture(self) -> Picture: ...
 
     @property
     def task(self) -> Task: ...
 
+    @property
+    def drawn_with(self) -> set[str]:
+        """The names of the tags that get its proposals."""
+
+    def class_of(self, label: str) -> str:
+        """The task's name for the first label of that spelling."""
+
     def read(self, results: list[Json], size: Size) -> Any:
         """The task's truth for an image of that size. Raises `LabelError`."""
 
-    def write(self, proposal: Any, classes: tuple[str, ...]) -> list[Json]:
+    def write(self, proposal: Any, classes: Sequence[str]) -> list[Json]:
         """Result entries for the proposal of a model that knows `classes`."""
+
+
+def signature(control: Control) -> str:
+    """Changes whenever labels must be read again, and proposals drawn again."""
+    return hashlib.sha256(repr(control).encode()).hexdigest()[:16]
+
+
+def find_option(options: Sequence[Option], names: object) -> int | None:
+    """The first that one of the names spells. Imported labels often differ in case."""
+    for spell in (str, lambda name: str(name).strip().casefold()):
+        for spellings in zip(*options, strict=True):
+            spelled = list(map(spell, spellings))
+            for name in names if isinstance(names, list) else [names]:
+                if spell(name) in spelled:
+                    return spelled.index(spell(name))
+    return None

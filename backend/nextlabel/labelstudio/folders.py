@@ -38,7 +38,9 @@ def import_folder(
     studio: LabelStudio, project: int, folder: str, progress: Callable[[int], None] = lambda _: None
 ) -> int:
     """Make a task of each new image. Returns how many tasks the project has."""
-    path, fruitless = f"{_STORAGES}/{(_storage(studio, project, folder) or {})['id']}/sync", 0
+    if not (storage := _storage(studio, project, folder)):
+        raise NextlabelError(f"Project {project} has no storage on {folder}. Add one to it.")
+    path, fruitless = f"{_STORAGES}/{storage['id']}/sync", 0
     while fruitless < 3:
         before = count_tasks(studio, project)
         # Without a Redis of its own, Label Studio does all of it inside this request.

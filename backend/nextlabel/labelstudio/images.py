@@ -1,27 +1,33 @@
 """Fetching a task's image. The token goes to Label Studio and nowhere else."""
 
+import base64
 import ipaddress
 import socket
 import time
 from contextlib import suppress
 from functools import cache
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlencode, urljoin, urlsplit
 
 import httpx
 
 from nextlabel.errors import LabelStudioError
 from nextlabel.labelstudio.client import BUSY, LabelStudio
-from nextlabel_model.frames import ImageError
+from nextlabel_model.errors import ImageError
 
 MAX_BYTES = 512 << 20
 MAX_SECONDS = 60
 MAX_REDIRECTS = 5
 _OWN_FILES = ("/data/upload/", "/data/local-files/")
+_CLOUD = ("s3://", "gs://", "azure-blob://")
 
 
-def download_image(studio: LabelStudio, url: str) -> bytes:
+def download_image(studio: LabelStudio, project: int, url: str) -> bytes:
     if not url:
         raise ImageError("The task's data has no image address under the Image tag's key.")
+    if url.startswith(_CLOUD):
+        # Label Studio holds the bucket's keys. It answers with the bytes, or a signed address.
+        query = urlencode({"fileuri": base64.urlsafe_b64encode(url.encode(errors="replace"))})
+        url = f"{studio.url}/projects/{project}/resolve/?{query}"
     try:
         path = studio_path(studio.url, url)
     except ValueError:
@@ -93,7 +99,7 @@ def _check_address(url: str) -> None:
     if parts.scheme not in ("http", "https"):
         raise ImageError(
             f"Images at {parts.scheme or 'such'}: addresses are not read. Use uploads, "
-            "local-files storage, or http(s) addresses."
+            "a storage of the project, or http(s) addresses."
         )
     if any(is_forbidden(str(found[4][0])) for found in socket.getaddrinfo(parts.host, None)):
         raise ImageError("The image's address is link-local, which is refused. Mend the task.")

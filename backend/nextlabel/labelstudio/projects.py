@@ -26,9 +26,8 @@ class Answer:
 
 def read_project(studio: LabelStudio, id: int, timeout: float = 120) -> Json:
     # Without `include`, Label Studio also counts the project's tasks in several ways.
-    params = {
-        "include": "id,created_at,label_config,sampling,model_version,show_collab_predictions"
-    }
+    settings = "sampling,model_version,show_collab_predictions,maximum_annotations"
+    params = {"include": f"id,created_at,label_config,{settings}"}
     try:
         project: Json = studio.call("GET", f"/api/projects/{id}", params=params, timeout=timeout)
     except LabelStudioError as error:

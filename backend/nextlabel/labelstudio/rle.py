@@ -17,13 +17,18 @@ LONGEST_RUN = 1 << 16
 _HEADER_BITS = 53
 
 
-def mask_to_rle(mask: NDArray[np.bool_]) -> list[int]:
-    flat = mask.ravel()
-    changes = np.flatnonzero(flat[1:] != flat[:-1]) + 1
-    starts = np.union1d(changes, np.arange(0, flat.size, LONGEST_RUN // 4))
-    lengths = 4 * np.diff(starts, append=flat.size)
-    runs = 0b111 << 24 | (lengths - 1) << 8 | flat[starts] * 255
-    header = np.array([4 * flat.size << 21 | 7 << 16 | 0x237F])
+def mask_to_rle(
+    mask: NDArray[np.bool_], size: Size | None = None, corner: tuple[int, int] = (0, 0)
+) -> list[int]:
+    """With `size`, the mask is only a window of the image, whose top and left are `corner`."""
+    height, width = size or mask.shape
+    rows, columns = np.nonzero(np.diff(mask, prepend=False, append=False))
+    changes, pixels = (rows + corner[0]) * width + columns + corner[1], height * width
+    starts = np.union1d(changes[changes < pixels], np.arange(0, pixels, LONGEST_RUN // 4))
+    lengths = 4 * np.diff(starts, append=pixels)
+    inside = np.searchsorted(changes, starts, "right") % 2
+    runs = 0b111 << 24 | (lengths - 1) << 8 | inside * 255
+    header = np.array([4 * pixels << 21 | 7 << 16 | 0x237F])
     code: list[int] = np.packbits(np.append(_bits(header, _HEADER_BITS), _bits(runs, 27))).tolist()
     return code
 

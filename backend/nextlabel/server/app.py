@@ -23,7 +23,7 @@ from nextlabel.server.guard import Guard
 from nextlabel.server.reasons import refusal
 from nextlabel.settings import Settings
 from nextlabel.wiring import PROJECT_HEADER
-from nextlabel_model.learners.learner import TrainingError
+from nextlabel_model.errors import TrainingError
 
 log = logging.getLogger(__name__)
 

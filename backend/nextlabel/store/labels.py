@@ -1,8 +1,9 @@
 """Our copy of each task's answer, and each verified image's fold."""
 
+import hashlib
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +11,6 @@ import numpy as np
 
 from nextlabel.store.database import Database, pack, unpack
 from nextlabel.store.tasks import RETRY_SECONDS, KnownImage
-from nextlabel_model.folds import VALIDATION
 from nextlabel_model.frames import Floats, Frame
 
 
@@ -24,13 +24,14 @@ class Label(NamedTuple):
     width: int
     digest: str
     """Of the image and of what is drawn on it."""
-    classes: list[str]
+    classes: dict[str, str]
+    """For each class in it, a digest of where that is drawn."""
     fold: int
 
-    @property
-    def teaches(self) -> bool:
-        """Whether it shows the fine-tuned model an object."""
-        return bool(self.classes) and self.fold != VALIDATION
+
+def label_digest(image: str, classes: Mapping[str, str]) -> str:
+    """Of what is drawn, not of its JSON: pressing Update with no change withdraws nothing."""
+    return hashlib.sha256(json.dumps([image, classes], sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,11 @@ class Labels:
         annotation: int,
         url: str,
         frame: Frame,
-        digest: str,
-        classes: list[str],
+        outlines: Mapping[str, bytes],
         results: object,
     ) -> None:
+        classes = {name: hashlib.sha256(where).hexdigest()[:16] for name, where in outlines.items()}
+        digest = label_digest(frame.key, classes)
         # Kept by digest, so that a training run still finds a label that is edited meanwhile.
         self.db.rows("INSERT OR REPLACE INTO results VALUES (?, ?)", digest, pack(results))
         self.db.rows(

@@ -2,12 +2,11 @@
 
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -49,20 +48,14 @@ class Versions:
         return (pointer.read_text(encoding="utf-8").strip() or None) if pointer.exists() else None
 
     def manifest(self, name: str) -> Manifest:
-        return _read_manifest(self.directory / name / "manifest.json")
+        return _cached_manifest(self.directory / name)
 
     def newest_first(self, learner: str) -> Iterator[Manifest]:
         manifests = map(self.manifest, reversed(self.names()))
         return (manifest for manifest in manifests if manifest["learner"] == learner)
 
     def weights(self, name: str) -> dict[str, NDArray[Any]]:
-        path = self.directory / name / "weights.safetensors"
-        try:
-            return load_file(path)
-        except (SafetensorError, OSError) as error:
-            raise NextlabelError(
-                f"{path} cannot be read ({error}). Restore it, or press Start Training."
-            ) from None
+        return read_weights(self.directory / name)
 
     def add(self, candidate: Candidate, verdict: Verdict, compared_with: str | None) -> str | None:
         """Store a version, and serve it if the verdict says so.
@@ -111,21 +104,10 @@ class Versions:
         with FileLock(self.directory / ".lock"):
             yield point_to if self.serving() == expected else None
 
-    def warm_start(self, labels: Iterable[Label], classes: Sequence[str]) -> Iterator[Manifest]:
-        """The fine-tuned versions to start from, best first.
 
-        None has seen a label that was since withdrawn; a version trains on all that its parent
-        did, so its own list settles that. The last promoted one is best. Where that is ruled out
-        rejected ones count too, so that runs add up until one of them is good enough.
-        """
-        current = {label.digest for label in labels}
-        every = self.newest_first("finetuned")
-        promoted = islice((m for m in every if m["verdict"]["promoted"]), 1)
-        for manifest in chain(promoted, self.newest_first("finetuned")):
-            if manifest["classes"] == list(classes) and all(
-                label["digest"] in current for label in manifest["trained_on"]
-            ):
-                yield manifest
+def made_for(manifest: Manifest, task: Mapping[str, Any]) -> bool:
+    """Whether that version was trained for the task of that description."""
+    return all(manifest.get(field) == value for field, value in task.items())
 
 
 def labels_known_to(manifest: Manifest | None) -> dict[int, str]:
@@ -135,12 +117,22 @@ def labels_known_to(manifest: Manifest | None) -> dict[int, str]:
 
 
 def _listed(labels: Sequence[Label]) -> list[dict[str, object]]:
-    fields = ("task", "annotation", "image", "digest", "fold")
+    fields = ("task", "annotation", "image", "digest", "classes", "fold")
     return [{field: getattr(label, field) for field in fields} for label in labels]
 
 
-@lru_cache(16)
-def _read_manifest(path: Path) -> Manifest:
+def read_weights(folder: Path) -> dict[str, NDArray[Any]]:
+    path = folder / "weights.safetensors"
+    try:
+        return load_file(path)
+    except (SafetensorError, OSError) as error:
+        raise NextlabelError(
+            f"{path} cannot be read ({error}). Restore it, or train again."
+        ) from None
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / "manifest.json"
     manifest: Manifest = json.loads(path.read_bytes())
     if manifest["format"] > FORMAT:
         raise NextlabelError(
@@ -148,3 +140,6 @@ def _read_manifest(path: Path) -> Manifest:
             "Upgrade it."
         )
     return manifest
+
+
+_cached_manifest = lru_cache(16)(read_manifest)  # a version never changes

@@ -12,4 +12,8 @@ def near_duplicates(first: Floats, second: Floats) -> bool:
     On a fixed camera a split panel differs from a good one in two or three patches, so no mean
     over the image would tell them apart. Features have unit variance.
     """
-    return first.shape == second.shape and bool(((first - second) ** 2).mean(-1).max() < TOLERANCE)
+    # Most pairs differ in the middle row already.
+    return first.shape == second.shape and all(
+        ((first[rows] - second[rows]) ** 2).mean(-1).max() < TOLERANCE
+        for rows in (len(first) // 2, slice(None))
+    )

@@ -9,7 +9,7 @@ def entropy(probabilities: Floats) -> Floats:
     """Over the first axis, scaled to lie between 0 and 1."""
     p = probabilities.clip(1e-7, 1)
     nats: Floats = -(p * np.log(p)).sum(0)
-    return nats / np.float32(np.log(len(p)))
+    return nats / np.float32(np.log(max(len(p), 2)))
 
 
 def pool_doubt(doubt: Floats, depth: int = 32) -> float:

@@ -24,16 +24,14 @@ def describe(learner: Learner) -> dict[str, Any]:
     """The JSON that, with its weights, brings a learner back."""
     return {
         "learner": learner.name,
-        "task": learner.task.name,
-        "metric": learner.task.metric,
-        "classes": list(learner.task.classes),
+        **learner.task.describe(),
         "thresholds": learner.thresholds,
         "settings": learner.settings(),
     }
 
 
 def restore(description: Mapping[str, Any], weights: Weights, features: Features) -> Learner:
-    task = TASKS[description["task"]](tuple(description["classes"]))
+    task = TASKS[description["task"]](description)
     learner = LEARNERS[description["learner"]](task, description["settings"], weights, features)
     learner.thresholds = description["thresholds"]
     return learner

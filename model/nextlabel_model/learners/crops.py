@@ -1,41 +1,49 @@
-"""An endless supply of training crops at the images' own resolution."""
+"""An endless supply of training crops."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from nextlabel_model.frames import Bytes, Example, Floats
-from nextlabel_model.tasks import Task
+from nextlabel_model.learners.view import View
+from nextlabel_model.resampling import resize, warp_pixels
+from nextlabel_model.tasks import Located, Task
 
-CACHE_BYTES = 384 << 20
-CROPS_PER_VISIT = 2
+CACHE_BYTES = 768 << 20
+SHUFFLED_BATCHES = 4
+AIMED = 0.6
 
 
 @dataclass(frozen=True)
 class _Decoded:
+    """At the view's scale."""
+
     pixels: Bytes
     truth: Any
     tone: tuple[float, float]
-    anchors: dict[int, NDArray[np.intp]]
+    anchors: dict[int, NDArray[Any]]
 
 
 def tone(pixels: Bytes) -> tuple[float, float]:
     """The mean and spread by which an image is normalised, alone: lamps change."""
-    sample = pixels[::4, ::4]
+    step = max(1, math.isqrt(pixels.size // 30_000))
+    sample = pixels[::step, ::step]
     return float(sample.mean()), float(sample.std()) + 4
 
 
 def crop_batches(
-    task: Task, examples: Sequence[Example], side: int, batch: int, rng: np.random.Generator
+    task: Task, examples: Sequence[Example], view: View, batch: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, Floats]]:
-    """(batch, 3, side, side) inputs with their targets.
+    """(batch, height, width, 3) inputs, with (channels, batch, rows, columns) targets.
 
-    Half of the crops lie on an object, with every class as likely as any other. The rest lie
+    Over half of the crops lie on an object, with every class as likely as any other. The rest lie
     anywhere on any image, old labels and new alike.
     """
     by_class = defaultdict(list)
@@ -46,38 +54,61 @@ def crop_batches(
     cache: LRUCache[str, _Decoded] = LRUCache(
         CACHE_BYTES, getsizeof=lambda decoded: min(decoded.pixels.nbytes * 4 // 3, CACHE_BYTES)
     )
+    crops: list[tuple[Floats, Floats]] = []
     while True:
-        crops = []
-        for visit in range(2 * batch):
-            aim = classes[rng.integers(len(classes))] if visit % 2 else None
-            among = examples if aim is None else by_class[aim]
-            example = among[int(rng.integers(len(among)))]
-            if example.stamp not in cache:
-                pixels, truth = example.frame.pixels(), example.truth()
-                cache[example.stamp] = _Decoded(
-                    pixels, truth, tone(pixels), task.anchors(truth, rng)
-                )
-            decoded = cache[example.stamp]
-            crops += [_crop(task, decoded, aim, side, rng) for _ in range(CROPS_PER_VISIT)]
-        for chosen in rng.permutation(len(crops)).reshape(-1, batch):
-            yield np.stack([crops[i][0] for i in chosen]), np.stack([crops[i][1] for i in chosen])
+        aim = classes[rng.integers(len(classes))] if rng.random() < AIMED else None
+        among = examples if aim is None else by_class[aim]
+        example = among[int(rng.integers(len(among)))]
+        if example.stamp not in cache:
+            cache[example.stamp] = _decode(task, example, view, rng)
+        decoded = cache[example.stamp]
+        # An image that is slow to decode gives several crops a visit.
+        for _ in range(min(1 + math.prod(example.frame.size) // 2_000_000, batch)):
+            crops.append(_crop(task, decoded, aim, view, rng))
+        while len(crops) >= SHUFFLED_BATCHES * batch:
+            chosen = [crops.pop(int(rng.integers(len(crops)))) for _ in range(batch)]
+            inputs, targets = zip(*chosen, strict=True)
+            yield np.stack(inputs), np.stack(targets, 1)
+
+
+def _decode(task: Task, example: Example, view: View, rng: np.random.Generator) -> _Decoded:
+    pixels, truth, anchors = example.frame.pixels(), example.truth(), {}
+    lighting, size = tone(pixels), view.size_of(example.frame.size)
+    if isinstance(task, Located):
+        if size != example.frame.size:
+            zoom = np.divide(size, example.frame.size)
+            truth = task.warp(truth, np.array([[zoom[1], 0, 0], [0, zoom[0], 0]]), size)
+        anchors = task.anchors(truth, rng)
+    return _Decoded(resize(pixels, size), truth, lighting, anchors)
 
 
 def _crop(
-    task: Task, decoded: _Decoded, aim: int | None, side: int, rng: np.random.Generator
+    task: Task, decoded: _Decoded, aim: int | None, view: View, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
-    size = np.array(decoded.pixels.shape[:2])
+    crop, image = np.array(view.crop[::-1]), np.array(decoded.pixels.shape[1::-1])
+    linear = np.diag([rng.choice([-1.0, 1]), 1 if view.upright else rng.choice([-1, 1])])
+    if rng.random() < 0.7:  # the rest keep the sharpness that prediction will see
+        linear *= np.exp(rng.uniform(-0.2, 0.2) + rng.uniform(-0.1, 0.1, 2))
+        if not isinstance(task, Located) or task.turns:
+            linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 6), 1)[:, :2] @ linear
     if aim in decoded.anchors:
-        corner = rng.choice(decoded.anchors[aim]) - rng.integers(side // 8, side - side // 8, 2)
+        centre = rng.choice(decoded.anchors[aim]) + rng.uniform(-0.35, 0.35, 2) * crop
     else:
-        corner = rng.integers(size) - side // 2
-    rows, columns = (slice(at, at + side) for at in corner.clip(0, (size - side).clip(0)))
+        centre = rng.uniform(0, image)
+    # The window may hang over the image's edge a little, as padding does in prediction.
+    play = np.abs(image - crop / np.abs(linear.diagonal())) / 2 + 0.04 * crop
+    centre = centre.clip(image / 2 - play, image / 2 + play)
+    matrix = np.column_stack([linear, (crop / 2 - linear @ centre).round()])
+
     mean, spread = decoded.tone
-    pixels = (decoded.pixels[rows, columns].transpose(2, 0, 1).astype(np.float32) - mean) / spread
-    pixels = pixels * rng.uniform(0.8, 1.25) + rng.normal(0, 0.15)
-    height, width = pixels.shape[1:]
-    target = task.target(task.crop(decoded.truth, rows, columns), (height, width))
-    # An empty target is ignored, so padding teaches nothing.
-    padding = ((0, 0), (0, side - height), (0, side - width))
-    flips = tuple(axis for axis in (1, 2) if rng.random() < 0.5)
-    return np.flip(np.pad(pixels, padding), flips), np.flip(np.pad(target, padding), flips)
+    gain = rng.uniform(0.75, 1.33) * rng.uniform(0.97, 1.03, 3) / spread
+    window = warp_pixels(decoded.pixels, matrix, view.crop, cv2.INTER_LINEAR, mean)
+    pixels = cv2.transform(
+        window.astype(np.float32),
+        np.column_stack([np.diag(gain), rng.normal(0, 0.2) - gain * mean]),
+    )
+    truth, size = decoded.truth, (1, 1)
+    if isinstance(task, Located):
+        truth = task.warp(truth, matrix, view.crop)
+        size = view.crop_height // task.stride, view.crop_width // task.stride
+    return np.asarray(pixels, np.float32), task.target(truth, size)

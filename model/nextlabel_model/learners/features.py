@@ -1,31 +1,43 @@
-"""Frozen patch features, computed once per image and kept on disk."""
+"""Frozen features, computed once per image and kept on disk."""
 
 import hashlib
-import io
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import timm
 import torch
 from numpy.typing import NDArray
-from PIL import Image
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save
 
 from nextlabel_model.device import Device
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Bytes, Floats, Frame
-from nextlabel_model.learners.learner import TrainingError
+from nextlabel_model.learners.pretrained import pretrained
+from nextlabel_model.resampling import resize
 
 BACKBONE = "vit_small_patch14_reg4_dinov2.lvd142m"
 LAYERS = (5, 11)
 PATCH = 14
-PATCHES = 640  # per image; at a byte per dimension, 80 KB
+FEWEST, MOST = 256, 640  # patches per image; at a byte per dimension, up to 80 KB
+FINEST = 11  # between those counts, the pixels a side that a patch stands for
 DIMENSIONS = 128
+PROJECTION_IMAGES = 12
 STEPS_PER_UNIT = 12  # bytes hold unit-variance features out to ten standard deviations
+
+
+class Reading(NamedTuple):
+    """What the backbone makes of an image."""
+
+    grid: Floats
+    """(rows, columns, d)"""
+    summary: Floats
+    """The last layer's class token, and the mean of its patches."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +46,24 @@ class Projection:
 
     mean: Floats
     matrix: Floats
+    summary_mean: Floats
 
     @cached_property
     def key(self) -> str:
-        recipe = f"{BACKBONE} {LAYERS} {PATCHES}".encode()
+        recipe = f"{BACKBONE} {LAYERS} {FEWEST} {MOST} {FINEST}".encode()
         return hashlib.sha256(recipe + self.mean.tobytes() + self.matrix.tobytes()).hexdigest()[:16]
 
     def weights(self) -> dict[str, NDArray[Any]]:
-        return {"projection.mean": self.mean, "projection.matrix": self.matrix}
+        return {f"projection.{part.name}": getattr(self, part.name) for part in fields(self)}
 
     @classmethod
     def restore(cls, weights: Mapping[str, NDArray[Any]]) -> "Projection":
-        return cls(weights["projection.mean"], weights["projection.matrix"])
+        return cls(*(weights[f"projection.{part.name}"] for part in fields(cls)))
 
     @classmethod
-    def fit(cls, raw_grids: Iterable[Floats]) -> "Projection":
-        patches = torch.cat([torch.from_numpy(grid).flatten(0, 1) for grid in raw_grids])
+    def fit(cls, raw: Iterable[Reading]) -> "Projection":
+        grids, summaries = zip(*raw, strict=True)
+        patches = torch.cat([torch.from_numpy(grid).flatten(0, 1) for grid in grids])
         mean = patches.mean(0)
         layers = (patches - mean).unflatten(1, (len(LAYERS), -1))
         scale = layers.square().mean((0, 2), keepdim=True).sqrt().clamp(min=0.05)
@@ -60,71 +74,76 @@ class Projection:
         # Half whitening: full whitening drowns a defect in noise, and none lets lighting rule.
         matrix = axes / variance**0.25 / variance.sqrt().mean().sqrt()
         matrix = matrix / scale.expand(1, -1, layers.shape[2]).reshape(-1, 1)
-        return cls(mean.numpy(), matrix.contiguous().numpy())
+        return cls(mean.numpy(), matrix.contiguous().numpy(), np.mean(summaries, 0))
 
 
 @dataclass(frozen=True)
 class Features:
-    """The cache: one memory-mapped file per projection and image content."""
+    """The cache: one file per projection and image content. With no directory, nothing is kept."""
 
-    directory: Path
+    directory: Path | None
     device: Device
+    weights_folder: Path | None = None
 
-    def grid(self, frame: Frame, projection: Projection) -> Floats:
-        """(rows, columns, DIMENSIONS), with about unit variance."""
-        grid = self.cached(frame.key, projection)
-        return self.add(frame.key, self.raw(frame.pixels()), projection) if grid is None else grid
+    def read(self, frame: Frame, projection: Projection) -> Reading:
+        """Its grid has `DIMENSIONS` dimensions, of about unit variance."""
+        known = self.cached(frame.key, projection)
+        return known or self.add(frame.key, self.raw(frame.pixels()), projection)
 
-    def cached(self, key: str, projection: Projection) -> Floats | None:
+    def cached(self, key: str, projection: Projection) -> Reading | None:
+        path = self._path(key, projection)
         try:
-            return _unpack(np.load(self._path(key, projection), mmap_mode="r"))
-        except (FileNotFoundError, ValueError, EOFError):  # missing or cut short
+            return _unpack(load_file(path)) if path else None
+        except (FileNotFoundError, SafetensorError):  # missing or cut short
             return None
 
-    def add(self, key: str, raw: Floats, projection: Projection) -> Floats:
-        projected = torch.from_numpy(raw - projection.mean) @ torch.tensor(projection.matrix)
-        packed = (projected * STEPS_PER_UNIT).round().clamp(-127, 127).to(torch.int8).numpy()
-        file = io.BytesIO()
-        np.save(file, packed)
-        write_whole(self._path(key, projection), file.getvalue(), durable=False)
+    def cached_grid(self, key: str, projection: Projection) -> Floats | None:
+        known = self.cached(key, projection)
+        return known and known.grid
+
+    def add(self, key: str, raw: Reading, projection: Projection) -> Reading:
+        projected = torch.from_numpy(raw.grid - projection.mean) @ torch.tensor(projection.matrix)
+        packed = {
+            "grid": (projected * STEPS_PER_UNIT).round().clamp(-127, 127).to(torch.int8).numpy(),
+            "summary": (raw.summary - projection.summary_mean).astype(np.float16),
+        }
+        if path := self._path(key, projection):
+            write_whole(path, save(packed), durable=False)
         return _unpack(packed)
 
     @torch.no_grad()
-    def raw(self, pixels: Bytes) -> Floats:
-        """The backbone's (rows, columns, width) features, at the image's own aspect ratio."""
+    def raw(self, pixels: Bytes) -> Reading:
+        """At the backbone's own width, and the image's own aspect ratio."""
         height, width = pixels.shape[:2]
-        # Small images are enlarged, but a patch never stands for less than 8 pixels a side.
-        cell = max(math.sqrt(height * width / PATCHES), 8)
-        rows, columns = (min(max(round(side / cell), 1), PATCHES) for side in (height, width))
-        resized = Image.fromarray(pixels).resize(
-            (columns * PATCH, rows * PATCH), Image.Resampling.BILINEAR
-        )
-        backbone = _backbone(self.device)
+        cell = math.sqrt(height * width / min(max(height * width / FINEST**2, FEWEST), MOST))
+        rows, columns = (min(max(round(side / cell), 1), MOST) for side in (height, width))
+        resized = torch.tensor(resize(pixels, (rows * PATCH, columns * PATCH)))
+        backbone = _backbone(self.device, self.weights_folder)
         mean, std = (torch.tensor(backbone.pretrained_cfg[name]) for name in ("mean", "std"))
-        batch = ((torch.from_numpy(np.array(resized)) / 255 - mean) / std).permute(2, 0, 1)[None]
+        batch = ((resized / 255 - mean) / std).permute(2, 0, 1)[None]
         layers = backbone.forward_intermediates(
             batch.to(self.device.place, self.device.dtype),
             indices=LAYERS,
             norm=True,
             intermediates_only=True,
+            return_prefix_tokens=True,
         )
-        return torch.cat(layers, 1)[0].permute(1, 2, 0).float().cpu().numpy()
+        grid = torch.cat([patches for patches, _ in layers], 1)[0].permute(1, 2, 0).float()
+        patches, tokens = layers[-1]
+        summary = torch.cat([tokens[0, 0].float(), patches[0].float().mean((1, 2))])
+        return Reading(grid.cpu().numpy(), summary.cpu().numpy())
 
-    def _path(self, key: str, projection: Projection) -> Path:
-        return self.directory / projection.key / key[:2] / f"{key}.npy"
+    def _path(self, key: str, projection: Projection) -> Path | None:
+        return self.directory and self.directory / projection.key / key[:2] / f"{key}.safetensors"
 
 
-def _unpack(packed: NDArray[np.int8]) -> Floats:
-    return np.asarray(packed, np.float32) / np.float32(STEPS_PER_UNIT)
+def _unpack(packed: Mapping[str, NDArray[Any]]) -> Reading:
+    grid = packed["grid"].astype(np.float32) / np.float32(STEPS_PER_UNIT)
+    return Reading(grid, packed["summary"].astype(np.float32))
 
 
 @cache
-def _backbone(device: Device) -> Any:
-    try:
-        network = timm.create_model(BACKBONE, pretrained=True, dynamic_img_size=True)
-    except OSError as error:
-        raise TrainingError(
-            f"The weights timm/{BACKBONE} could not be downloaded ({type(error).__name__}). "
-            "Let this machine reach huggingface.co once, or point HF_HOME at a copy of its cache."
-        ) from error
+def _backbone(device: Device, folder: Path | None) -> Any:
+    with pretrained(BACKBONE, folder) as options:
+        network = timm.create_model(BACKBONE, pretrained=True, dynamic_img_size=True, **options)
     return network.eval().to(device.place, device.dtype)

@@ -1,66 +1,80 @@
-"""The fine-tuned model: an smp network at the image's own resolution. It never sees fold 0."""
+"""The fine-tuned model: a network that sees the pixels themselves. It never sees fold 0."""
 
 import math
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
-import segmentation_models_pytorch as smp
 import torch
 from numpy.typing import NDArray
 from torch.nn.functional import pad
 
 from nextlabel_model.device import Device
-from nextlabel_model.folds import VALIDATION
+from nextlabel_model.errors import TrainingError
+from nextlabel_model.folds import VALIDATION, spread
 from nextlabel_model.frames import Bytes, Example, Frame
 from nextlabel_model.learners.crops import crop_batches, tone
 from nextlabel_model.learners.features import Features
-from nextlabel_model.learners.learner import TrainingError
-from nextlabel_model.tasks import Task
-from nextlabel_model.tiling import predict_in_tiles
+from nextlabel_model.learners.networks import Network, architecture_name
+from nextlabel_model.learners.pretrained import full_name
+from nextlabel_model.learners.view import STRIDE, View, choose_view
+from nextlabel_model.resampling import resize
+from nextlabel_model.tasks import Located, Task
+from nextlabel_model.tasks.masks import Masks
+from nextlabel_model.tiling import cut_tiles
 
-STRIDE = 32
+TILE = 1024
+GENTLE = 0.1  # the share of the rate that an encoder without batch norm can bear
 
 
 @dataclass(frozen=True)
 class Recipe:
-    encoder: str = "resnet18"
-    crop: int = 128
-    batch: int = 8
-    steps: int = 300
+    architecture: str = "unet"
+    encoder: str = "resnet18.a1_in1k"
+    largest_crop: int = 192
+    batch_pixels: int = 8 * 128**2
+    steps: int = 400
     minutes: float = 3.0
-    learning_rate: float = 1e-3
+    learning_rate: float = 1.5e-3
 
     @classmethod
-    def for_device(cls, device: Device) -> "Recipe":
-        return cls() if device.place.type == "cpu" else cls(crop=256, batch=16, steps=1500)
+    def choose(cls, device: Device, **chosen: Any) -> "Recipe":
+        """The device's default, with whatever is not None in `chosen`."""
+        usual = cls() if device.place.type == "cpu" else ON_GPU
+        recipe = replace(usual, **{key: value for key, value in chosen.items() if value})
+        names = architecture_name(recipe.architecture), full_name(recipe.encoder)
+        return replace(recipe, architecture=names[0], encoder=names[1])
+
+    def continues(self, settings: Mapping[str, Any]) -> bool:
+        """Whether the weights of a model with those settings fit this recipe's network."""
+        earlier = Recipe(**settings["recipe"])
+        return (earlier.architecture, earlier.encoder) == (self.architecture, self.encoder)
+
+
+ON_GPU = Recipe("unet", "convnext_tiny.fb_in22k", 384, 16 * 256**2, 1500)
+
+
+@dataclass(frozen=True)
+class WarmStart:
+    weights: Mapping[str, NDArray[Any]]
+    classes: Sequence[str]
+    """Those that the weights know, by today's names."""
 
 
 class Finetuned:
     name = "finetuned"
+    has_heads = False
 
-    def __init__(self, task: Task, recipe: Recipe, device: Device, *, pretrained: bool) -> None:
+    def __init__(
+        self, task: Task, recipe: Recipe, view: View, features: Features, *, fresh: bool
+    ) -> None:
         self.task, self.thresholds = task, [0.5] * len(task.classes)
-        self._recipe, self._device, self._steps_run = recipe, device, 0
-        try:
-            network = smp.Unet(
-                f"tu-{recipe.encoder}",
-                encoder_weights=True if pretrained else None,
-                decoder_channels=(128, 64, 32, 16, 16),
-                classes=task.channels,
-            )
-        except OSError as error:
-            raise TrainingError(
-                f"The weights of {recipe.encoder} could not be downloaded "
-                f"({type(error).__name__}). Let this machine reach huggingface.co once, or point "
-                "HF_HOME at a copy of its cache."
-            ) from error
-        with torch.no_grad():
-            # Start from "all background": the first steps then go to objects, not to the prior.
-            network.segmentation_head[0].bias[0] = 3
-        self._network = network.to(device.place, memory_format=device.layout).eval()
+        self._recipe, self._view, self._device, self._steps_run = recipe, view, features.device, 0
+        folder = features.weights_folder
+        self._network = Network(task, recipe.architecture, recipe.encoder, folder, fresh=fresh)
+        self._network.to(self._device.place, memory_format=self._device.layout).eval()  # type: ignore[call-overload]
 
     @classmethod
     def fit(
@@ -68,20 +82,23 @@ class Finetuned:
         task: Task,
         examples: Sequence[Example],
         recipe: Recipe,
-        device: Device,
+        features: Features,
         seed: int,
-        start: Mapping[str, NDArray[Any]] | None = None,
+        start: WarmStart | None = None,
         progress: Callable[[float], None] = lambda done: None,
     ) -> "Finetuned":
-        """Train from the `start` weights, or from a pretrained encoder."""
+        """Train from `start`, or from a pretrained encoder."""
+        began = time.monotonic()
         training = [example for example in examples if example.fold != VALIDATION]
-        if not any(example.present for example in training):
-            raise TrainingError("No training image has an object drawn on it yet. Label one.")
+        if not task.can_learn(example.present for example in training):
+            raise TrainingError(f"Training needs {task.needs}, outside the validation fold.")
         torch.manual_seed(seed)
-        model = cls(task, recipe, device, pretrained=start is None)
-        if start is not None:
+        sample = spread([example for example in training if example.present], 80)
+        view = choose_view(task, sample, recipe.largest_crop)
+        model = cls(task, recipe, view, features, fresh=start is None)
+        if start:
             model._load(start)
-        model._train(training, np.random.default_rng(seed), progress)
+        model._train(training, np.random.default_rng(seed), began + 60 * recipe.minutes, progress)
         return model
 
     @classmethod
@@ -92,59 +109,100 @@ class Finetuned:
         weights: Mapping[str, NDArray[Any]],
         features: Features,
     ) -> "Finetuned":
-        model = cls(task, Recipe(**settings["recipe"]), features.device, pretrained=False)
-        model._load(weights)
+        recipe, view = Recipe(**settings["recipe"]), View(**settings["view"])
+        model = cls(task, recipe, view, features, fresh=False)
+        model._load(WarmStart(weights, task.classes))
         model._steps_run = settings["steps_run"]
         return model
 
     def settings(self) -> dict[str, Any]:
-        return {"recipe": asdict(self._recipe), "steps_run": self._steps_run}
+        parts = {"recipe": asdict(self._recipe), "view": asdict(self._view)}
+        return parts | {"steps_run": self._steps_run}
 
     def weights(self) -> dict[str, NDArray[Any]]:
         state = self._network.state_dict()
         return {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
 
+    def predict(self, frame: Frame, unseen: int | None = None) -> Any:
+        pixels, view = frame.pixels(), self._view
+        lighting = tone(pixels)
+        if not isinstance(self.task, Located):
+            return self._predict_part(pixels, 1, lighting)
+        scale = view.scale_of(frame.size)
+        tiles = cut_tiles(frame.size, math.ceil(TILE / scale), round(max(view.crop) / 2 / scale))
+        parts = ((tile, self._predict_part(pixels[tile.seen], scale, lighting)) for tile in tiles)
+        return self.task.join(parts, frame.size)
+
     @torch.no_grad()
-    def predict(self, frame: Frame, unseen: int | None = None) -> Bytes:
-        pixels = frame.pixels()
-        mean, spread = tone(pixels)
-
-        def predict_tile(tile: Bytes) -> Bytes:
-            height, width = tile.shape[:2]
-            batch = torch.from_numpy(tile).to(self._device.place)[None].permute(0, 3, 1, 2)
-            batch = pad((batch - mean) / spread, (0, -width % STRIDE, 0, -height % STRIDE))
-            logits = self._forward(batch)[..., :height, :width]
-            probabilities = self.task.probabilities(logits)[0].cpu().numpy()
-            return self.task.output(probabilities, (height, width))
-
-        return predict_in_tiles(predict_tile, pixels)
+    def _predict_part(self, pixels: Bytes, scale: float, lighting: tuple[float, float]) -> Any:
+        size, (height, width), cell = pixels.shape[:2], self._view.crop, 1
+        if isinstance(self.task, Located):
+            cell = self.task.stride
+            height, width = (max(round(side * scale / cell), 1) * cell for side in size)
+        batch = torch.tensor(resize(pixels, (height, width)), device=self._device.place)
+        batch = (batch[None].permute(0, 3, 1, 2) - lighting[0]) / lighting[1]
+        # Some of smp's decoders pool by a fixed amount, and fail on less than a crop.
+        right, below = (
+            max(-side % STRIDE, least - side)
+            for side, least in zip((width, height), self._view.crop[::-1], strict=True)
+        )
+        logits = self._forward(pad(batch, (0, right, 0, below)))
+        logits = logits[..., : height // cell, : width // cell].float().contiguous()
+        return self.task.output(self.task.probabilities(logits)[0].cpu().numpy(), size)
 
     def _forward(self, batch: torch.Tensor) -> torch.Tensor:
         with self._device.autocast():
             logits: torch.Tensor = self._network(
                 batch.to(self._device.place, memory_format=self._device.layout)
             )
-        return logits.to(torch.float32, memory_format=torch.contiguous_format)
+        return logits
 
-    def _load(self, weights: Mapping[str, NDArray[Any]]) -> None:
-        self._network.load_state_dict({name: torch.tensor(w) for name, w in weights.items()})
+    def _load(self, start: WarmStart) -> None:
+        """Each class takes the last layer's rows of its name. A new class keeps fresh ones."""
+        state = {name: torch.tensor(weight) for name, weight in start.weights.items()}
+        extra = self.task.channels - len(self.task.classes) - 1
+        known = [at for at, name in enumerate(self.task.classes) if name in start.classes]
+        mine = [0, *(at + 1 for at in known), *range(-extra, 0)]
+        theirs = [
+            0,
+            *(start.classes.index(self.task.classes[at]) + 1 for at in known),
+            *range(-extra, 0),
+        ]
+        last = set(self._network.last_layer.parameters())
+        for name, parameter in self._network.named_parameters():
+            if parameter in last:
+                rows = parameter.detach().cpu().clone().unflatten(0, (self.task.channels, -1))
+                rows[mine] = state[name].unflatten(0, (-1, rows.shape[1]))[theirs]
+                state[name] = rows.flatten(0, 1)
+        self._network.load_state_dict(state)
 
     def _train(
-        self, examples: list[Example], rng: np.random.Generator, progress: Callable[[float], None]
+        self,
+        examples: list[Example],
+        rng: np.random.Generator,
+        deadline: float,
+        progress: Callable[[float], None],
     ) -> None:
         recipe, place = self._recipe, self._device.place
-        optimiser = torch.optim.AdamW(self._network.parameters(), weight_decay=0.01, fused=True)
+        encoder = self._network.pretrained_parameters()
+        rest = [p for p in self._network.parameters() if p not in set(encoder)]
+        share = 1 if self._network.encoder_has_batch_norm else GENTLE
+        groups = [{"params": rest, "share": 1}, {"params": encoder, "share": share}]
+        optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
         scaler = torch.amp.GradScaler(place.type, enabled=self._device.dtype == torch.float16)
-        batches = crop_batches(self.task, examples, recipe.crop, recipe.batch, rng)
+        batch = max(round(recipe.batch_pixels / math.prod(self._view.crop)), 6)
+        batches = crop_batches(self.task, examples, self._view, batch, rng)
         self._network.train()
         began, done = time.monotonic(), 0.0
         while done < 1:
             # The schedule follows whichever runs out first, so a slow machine still anneals.
-            warm_up = min(1, (self._steps_run + 1) / 10)
-            rate = recipe.learning_rate * warm_up * (1 + math.cos(math.pi * done)) / 2
-            optimiser.param_groups[0]["lr"] = rate
+            rate = recipe.learning_rate * min(1, (self._steps_run + 1) / 10, (1 - done) / 0.7)
+            for group in optimiser.param_groups:
+                group["lr"] = rate * group["share"]
             inputs, targets = map(torch.from_numpy, next(batches))
-            loss = self.task.loss(self._forward(inputs), targets.to(place))
+            logits = self._forward(inputs.permute(0, 3, 1, 2)).transpose(0, 1)
+            logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
+            loss = self.task.loss(logits.flatten(1)[None], targets.to(place).flatten(1)[None])
             if not loss.isfinite():
                 raise TrainingError(
                     f"The loss was not finite at step {self._steps_run}, so the model was "
@@ -155,8 +213,14 @@ class Finetuned:
             scaler.step(optimiser)
             scaler.update()
             self._steps_run += 1
-            spent = (time.monotonic() - began) / (60 * recipe.minutes)
+            spent = (time.monotonic() - began) / max(deadline - began, 1e-3)
             done = min(1, max(self._steps_run / recipe.steps, spent))
             progress(done)
         optimiser.zero_grad()
         self._network.eval()
+
+
+def try_recipe(recipe: Recipe, features: Features) -> None:
+    """Raise unless its network can be built and run."""
+    model = Finetuned(Masks(("object",)), recipe, View(128, 128, 1), features, fresh=True)
+    model.predict(Frame("", (32, 32), lambda: np.zeros((32, 32, 3), np.uint8)))

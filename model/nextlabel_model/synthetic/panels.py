@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from nextlabel_model.datasets.folder import BACKGROUND, Dataset
+from nextlabel_model.datasets.folder import describe_dataset
+from nextlabel_model.datasets.mask_files import BACKGROUND, MaskFiles
 from nextlabel_model.frames import Bytes, Floats
 
 HEIGHT, WIDTH = 384, 512
@@ -69,14 +70,13 @@ def write_panels(
     """Write a dataset folder, yielding each file's name. Every fifth frame is a test frame."""
     names = [f"{index:06d}.jpg" for index in range(count)]
     pool = [name for index, name in enumerate(names) if index % 5 != 4]
-    dataset = Dataset(root, [BACKGROUND, "split"], pool, names[4::5])
     for folder in ("images", "masks"):
         (root / folder).mkdir(parents=True, exist_ok=True)
 
     def write(index: int) -> dict[str, bool]:
         panel = draw_panel(seed, index, split_share)
-        Image.fromarray(panel.pixels).save(dataset.image_path(names[index]), quality=90)
-        Image.fromarray(panel.mask).save(dataset.mask_path(names[index]), compress_level=1)
+        Image.fromarray(panel.pixels).save(root / "images" / names[index], quality=90)
+        Image.fromarray(panel.mask).save(root / "masks" / f"{index:06d}.png", compress_level=1)
         return {
             "split": bool(panel.mask.any()),
             "scratched": panel.scratched,
@@ -89,7 +89,15 @@ def write_panels(
             record[name] = facts
             yield name
     (root / "frames.json").write_text(json.dumps(record), encoding="utf-8")
-    dataset.describe(name="panels", source=f"nextlabel synth panels, seed {seed}")
+    describe_dataset(
+        root,
+        name="panels",
+        task=MaskFiles.kind,
+        source=f"nextlabel synth panels, seed {seed}",
+        classes=[BACKGROUND, "split"],
+        pool=pool,
+        test=names[4::5],
+    )
 
 
 @cache

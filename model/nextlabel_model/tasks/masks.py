@@ -2,68 +2,78 @@
 
 A truth is a (height, width) byte array: 0 for background, i + 1 for `classes[i]`, and `IGNORE`.
 An output is (2, height, width): the likeliest class other than background, and its probability
-in 255ths.
+in 256ths.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from nextlabel_model.acquisition.scores import entropy
 from nextlabel_model.frames import Bytes, Floats, Size
+from nextlabel_model.resampling import warp_pixels
+from nextlabel_model.tasks import tallies
+from nextlabel_model.tasks.task import Extent, Located
+from nextlabel_model.tiling import Tile, cut_tiles
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 IGNORE = 255
-LOWEST, HIGHEST = 25, 243  # thresholds, in 255ths: beyond them a few images fit only noise
+SMOOTH_PIXELS = 1 << 19  # borders between classes are interpolated up to this size of image
 
 
-@dataclass(frozen=True)
-class MaskProposal:
+class MaskProposal(NamedTuple):
     mask: Bytes
-    confidence: dict[int, float]
-    """For each class drawn, the mean probability of its pixels."""
+    level: Bytes
+    """Each pixel's probability, in 256ths."""
 
 
-@dataclass(frozen=True)
-class Masks:
-    classes: tuple[str, ...]
-    name = "masks"
-    metric = "IoU"
-
-    @property
-    def channels(self) -> int:
-        return len(self.classes) + 1
+class Masks(Located):
+    name, metric = "masks", "IoU"
+    cells, stride, thinnest, turns = 4, 1, 4, True
 
     def present(self, truth: Bytes) -> frozenset[int]:
         counts = Image.fromarray(truth).histogram()
         return frozenset(index for index in range(1, self.channels) if counts[index])
 
-    def fingerprint(self, truth: Bytes) -> bytes:
-        drawn = [(self.classes[index - 1], index) for index in self.present(truth)]
-        return b"".join(
-            repr(name).encode() + np.packbits(truth == index).tobytes()
-            for name, index in [*sorted(drawn), ("", IGNORE)]
-        )
-
-    def anchors(self, truth: Bytes, rng: np.random.Generator) -> dict[int, NDArray[np.intp]]:
+    def outlines(self, truth: Bytes) -> dict[int, bytes]:
         return {
-            index: np.stack(
-                np.divmod(rng.choice(np.flatnonzero(truth == index), 256), truth.shape[1]), axis=1
-            )
-            for index in sorted(self.present(truth))
+            index: hashlib.sha256(np.packbits(truth == index).tobytes()).digest()
+            for index in self.present(truth)
         }
 
-    def crop(self, truth: Bytes, rows: slice, columns: slice) -> Bytes:
-        return truth[rows, columns]
+    def extents(self, truth: Bytes) -> list[Extent]:
+        extents = []
+        for index in self.present(truth):
+            inside = (truth == index).view(np.uint8)
+            for rim in cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+                # A contour runs through the centres of the outer pixels, half a pixel inside.
+                thickness = 2 * cv2.contourArea(rim) / (cv2.arcLength(rim, True) + 1) + 1
+                if (length := max(cv2.boundingRect(rim)[2:])) > 3:
+                    extents.append(Extent(index, thickness, length))
+        return extents
+
+    def anchors(self, truth: Bytes, rng: np.random.Generator) -> dict[int, NDArray[Any]]:
+        anchors = {}
+        for index in sorted(self.present(truth)):
+            y, x = np.divmod(rng.choice(np.flatnonzero(truth == index), 64), truth.shape[1])
+            anchors[index] = np.stack([x, y], 1) + 0.5
+        return anchors
+
+    def warp(self, truth: Bytes, matrix: NDArray[np.float64], size: Size) -> Bytes:
+        return warp_pixels(truth, matrix, size, cv2.INTER_NEAREST, IGNORE)
 
     def target(self, truth: Bytes, size: Size) -> Floats:
         """Each class's share of each cell. Ignored pixels belong to no channel."""
+        if truth.shape == size:
+            channels = np.arange(self.channels, dtype=np.uint8)[:, None, None]
+            return np.equal(truth, channels).astype(np.float32)
         target = np.zeros((self.channels, *size), np.float32)
         for index in self.present(truth):
             share = _shares(truth == index, size)
@@ -74,76 +84,77 @@ class Masks:
         return target
 
     def loss(self, logits: "Tensor", target: "Tensor") -> "Tensor":
-        """Cross-entropy, plus Dice over the whole batch so that small objects weigh."""
-        known = target.sum(1, keepdim=True)
-        log_p = logits.log_softmax(1)
-        cross_entropy = -(target * log_p).sum() / known.sum().clamp(min=1)
-        p, axes = log_p.exp() * known, (0, 2, 3)
-        dice = (2 * (p * target).sum(axes) + 1) / ((p + target).sum(axes) + 1)
-        seen = target.sum(axes)[1:] > 0
-        loss: Tensor = cross_entropy + ((1 - dice[1:]) * seen).sum() / seen.sum().clamp(min=1)
-        return loss
-
-    def probabilities(self, logits: "Tensor") -> "Tensor":
-        return logits.softmax(1)
-
-    def doubt(self, probabilities: Floats) -> Floats:
-        return entropy(probabilities)
+        return share_loss(logits, target, power=1)
 
     def output(self, probabilities: Floats, size: Size) -> Bytes:
-        best = (probabilities[1:].argmax(0) + 1).astype(np.uint8)
-        level = (probabilities[1:].max(0) * 255).round().astype(np.uint8)
-        return np.stack(
-            [
-                np.asarray(Image.fromarray(best).resize(size[::-1], Image.Resampling.NEAREST)),
-                np.asarray(Image.fromarray(level).resize(size[::-1], Image.Resampling.BILINEAR)),
-            ]
+        shrink = min(1, math.sqrt(SMOOTH_PIXELS / math.prod(size)))
+        rows, columns = (
+            max(round(side * shrink), min(cells, side))
+            for side, cells in zip(size, probabilities.shape[1:], strict=True)
         )
+        best, level = np.ones((rows, columns), np.uint8), np.zeros((rows, columns), np.uint8)
+        for index, plane in enumerate(probabilities[1:], 1):
+            own = cv2.resize((plane * 255.99).astype(np.uint8), (columns, rows))
+            np.putmask(best, own > level, index)
+            np.maximum(level, own, out=level)
+        output = np.empty((2, *size), np.uint8)
+        cv2.resize(best, size[::-1], output[0], interpolation=cv2.INTER_NEAREST_EXACT)
+        cv2.resize(level, size[::-1], output[1])
+        return output
 
-    def calibrate(self, pairs: Iterable[tuple[Bytes, Bytes]]) -> list[float]:
-        counts = np.zeros(self.channels * 512, np.int64)
-        areas = np.zeros(256, np.int64)
-        for (best, level), truth in pairs:
-            drawn = (level >= LOWEST) & (truth != IGNORE)
-            right = best[drawn] == truth[drawn]
-            cells = best[drawn].astype(np.int32) * 512 + right * 256 + level[drawn]
-            counts += np.bincount(cells, minlength=len(counts))
-            areas += Image.fromarray(truth).histogram()
-        at_least = counts.reshape(-1, 2, 256)[..., ::-1].cumsum(-1)[..., ::-1]
-        iou = at_least[:, 1] / np.maximum(at_least[:, 0] + areas[: self.channels, None], 1)
-        levels = np.arange(LOWEST, HIGHEST + 1)
-        # The slight pull towards one half settles ties, and classes with no evidence.
-        merit = iou[1:, levels] - 0.03 * np.abs(levels / 255 - 0.5)
-        return [float(level) / 255 for level in levels[merit.argmax(1)]]
+    def join(self, parts: Iterable[tuple[Tile, Bytes]], size: Size) -> Bytes:
+        whole = np.empty((2, *size), np.uint8)
+        for tile, part in parts:
+            whole[:, *tile.own] = part[:, *tile.own_in_seen]
+        return whole
 
-    def propose(self, output: Bytes, thresholds: list[float]) -> MaskProposal:
+    def propose(self, output: Bytes, thresholds: Sequence[float]) -> MaskProposal:
         best, level = output
-        needed = np.round(np.array([1, *thresholds]) * 255).astype(np.uint8)
-        mask = best * (level >= needed[best])
-        confidence = {i: float(level[mask == i].mean()) / 255 for i in sorted(self.present(mask))}
-        return MaskProposal(mask, confidence)
+        needed = np.zeros(256, np.uint8)
+        needed[1 : self.channels] = np.ceil(np.multiply(thresholds, 256)).clip(1, 255)
+        return MaskProposal(best * (level >= cv2.LUT(best, needed)), level)
 
-    def tally(self, proposal: MaskProposal, truth: Bytes) -> NDArray[np.int64]:
-        """(classes, 3): the pixels in both masks, in either, and in the truth."""
-        tally = np.zeros((len(self.classes), 3), np.int64)
-        for index in self.present(truth) | proposal.confidence.keys():
-            drawn, true = (proposal.mask == index) & (truth != IGNORE), truth == index
-            tally[index - 1] = [np.count_nonzero(m) for m in (drawn & true, drawn | true, true)]
+    def accept(self, proposal: MaskProposal) -> Bytes:
+        return proposal.mask
+
+    def certain(self, truth: Bytes) -> MaskProposal:
+        return MaskProposal(truth * (truth != IGNORE), np.full_like(truth, 255))
+
+    def tally(self, output: Bytes, truth: Bytes) -> tallies.Tally:
+        tally = np.zeros((len(self.classes), 2, tallies.LEVELS), np.int64)
+        for tile in cut_tiles((len(truth), truth.shape[1]), 2048, 0):
+            (best, level), true = output[:, *tile.own], truth[tile.own]
+            drawn = (level >= tallies.LOWEST * 256 // tallies.LEVELS) & (true != IGNORE)
+            areas = np.array(Image.fromarray(true).histogram()[1 : self.channels])
+            right = best[drawn] == true[drawn]
+            tally += tallies.count(best[drawn] - 1, level[drawn] / np.float32(256), right, areas)
         return tally
 
-    def score(self, tally: NDArray[np.int64]) -> float:
+    def score(self, tally: tallies.Tally, thresholds: Sequence[float]) -> float:
         """IoU over all pixels, averaged over the classes that the truth holds."""
-        both, either, _ = tally[tally[:, 2] > 0].T
-        return float((both / either).mean()) if len(both) else 0.0
+        return tallies.mean(tallies.overlap_at(tally, thresholds))
+
+
+def share_loss(logits: "Tensor", shares: "Tensor", power: int) -> "Tensor":
+    """Cross-entropy, plus Dice over the whole batch so that small objects weigh.
+
+    With `power` 1 Dice asks for 0 or 1; with 2, for the shares themselves.
+    """
+    known = shares.sum(1, keepdim=True)
+    log_p = logits.log_softmax(1)
+    cross_entropy = -(shares * log_p).sum((1, 2)) / known.sum((1, 2)).clamp(min=1)
+    p, true = log_p[:, 1:].exp() * known, shares[:, 1:]
+    dice = (2 * (p * true).sum(2) + 1) / (p.pow(power).sum(2) + true.pow(power).sum(2) + 1)
+    seen = true.sum(2) > 0
+    loss: Tensor = cross_entropy + ((1 - dice) * seen).sum(1) / seen.sum(1).clamp(min=1)
+    return loss.sum()
 
 
 def _shares(inside: NDArray[np.bool_], size: Size) -> Floats:
-    if inside.shape == size:
-        return inside.astype(np.float32)
-    shares = inside.view(np.uint8)
+    sums: NDArray[Any] = inside.view(np.uint8)
     for axis, cells in enumerate(size):
         starts = np.arange(cells) * inside.shape[axis] // cells
         lengths = np.diff(starts, append=inside.shape[axis]).clip(1)
-        sums = np.add.reduceat(shares, starts, axis=axis, dtype=np.float32)
-        shares = sums / np.expand_dims(lengths, 1 - axis)
-    return shares.astype(np.float32)
+        sums = np.add.reduceat(sums, starts, axis=axis, dtype=np.float32)
+        sums = sums / np.expand_dims(lengths, 1 - axis)
+    return sums.astype(np.float32)

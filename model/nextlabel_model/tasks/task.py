@@ -1,69 +1,134 @@
 """What the learners need to know about a kind of task."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nextlabel_model.frames import Bytes, Floats, Size
+from nextlabel_model.acquisition.scores import entropy
+from nextlabel_model.frames import Floats, Size
+from nextlabel_model.tasks.tallies import Tally
+from nextlabel_model.tiling import Tile
 
 if TYPE_CHECKING:
     from torch import Tensor
 
+MAX_CLASSES = 254
 
-class Task(Protocol):
-    """Networks map pixels to `channels` dense logits; the task gives those a meaning.
 
+@dataclass(frozen=True)
+class Task(ABC):
+    """Networks map pixels to a grid of logits; the task gives those a meaning.
+
+    Channel 0 is the background and channel i + 1 is `classes[i]`; a task may add more after them.
     A *truth* is a verified label, an *output* is a network's answer before thresholds, and a
     *proposal* is that answer after them.
     """
 
-    @property
-    def name(self) -> str: ...
+    classes: tuple[str, ...]
+
+    name: ClassVar[str]
+    metric: ClassVar[str]
+    """The name of what `score` gives."""
+    needs: ClassVar[str] = "a label with an object drawn on it"
+    """What `can_learn` waits for."""
+    cells: ClassVar[int] = 1
+    """The scout answers for `cells` x `cells` parts of each patch."""
+
+    @classmethod
+    def restore(cls, description: Mapping[str, Any]) -> Self:
+        return cls(tuple(description["classes"]))
+
+    def describe(self) -> dict[str, Any]:
+        return {"task": self.name, "metric": self.metric, "classes": list(self.classes)}
 
     @property
-    def metric(self) -> str:
-        """The name of what `score` gives."""
+    def channels(self) -> int:
+        return len(self.classes) + 1
 
-    @property
-    def classes(self) -> tuple[str, ...]: ...
-
-    @property
-    def channels(self) -> int: ...
-
-    def present(self, truth: Any) -> frozenset[int]:
-        """The classes in a label."""
-
-    def fingerprint(self, truth: Any) -> bytes:
-        """Equal for equal labels, whichever other classes the task has."""
-
-    def anchors(self, truth: Any, rng: np.random.Generator) -> dict[int, NDArray[np.intp]]:
-        """For each class present, some (n, 2) points, as y and x, to centre crops on."""
-
-    def crop(self, truth: Any, rows: slice, columns: slice) -> Any: ...
-
-    def target(self, truth: Any, size: Size) -> Floats:
-        """What (channels, *size) logits should say. Channel 0 is the background."""
-
-    def loss(self, logits: "Tensor", target: "Tensor") -> "Tensor":
-        """For (batch, channels, height, width) logits and targets."""
-
-    def probabilities(self, logits: "Tensor") -> "Tensor": ...
+    def can_learn(self, labels: Iterable[frozenset[Any]]) -> bool:
+        """Whether labels with these classes present are enough to teach anything."""
+        return any(labels)
 
     def doubt(self, probabilities: Floats) -> Floats:
         """From (channels, height, width) to (height, width), between 0 and 1."""
+        return entropy(probabilities)
 
-    def output(self, probabilities: Floats, size: Size) -> Bytes:
-        """Condense (channels, height, width) to a few byte planes of `size`."""
+    def probabilities(self, logits: "Tensor") -> "Tensor":
+        """Along axis 1."""
+        return logits.softmax(1)
 
-    def calibrate(self, pairs: Iterable[tuple[Bytes, Any]]) -> list[float]:
-        """The thresholds that score best on these outputs and truths."""
+    @abstractmethod
+    def present(self, truth: Any) -> frozenset[int]:
+        """The channels of the classes in a label."""
 
-    def propose(self, output: Bytes, thresholds: list[float]) -> Any: ...
+    @abstractmethod
+    def outlines(self, truth: Any) -> dict[int, bytes]:
+        """For each class present, bytes that say where it is and not what it is called."""
 
-    def tally(self, proposal: Any, truth: Any) -> NDArray[np.int64]:
-        """Counts for one image, which add up over images."""
+    @abstractmethod
+    def target(self, truth: Any, size: Size) -> Floats:
+        """What a grid of logits of that size should say, channels first."""
 
-    def score(self, tally: NDArray[np.int64]) -> float:
+    @abstractmethod
+    def loss(self, logits: "Tensor", target: "Tensor") -> "Tensor":
+        """The sum over the models of (models, channels, cells) logits and their targets."""
+
+    @abstractmethod
+    def output(self, probabilities: Floats, size: Size) -> Any:
+        """Decode (channels, rows, columns) for an image of `size`."""
+
+    @abstractmethod
+    def propose(self, output: Any, thresholds: Sequence[float]) -> Any: ...
+
+    @abstractmethod
+    def accept(self, proposal: Any) -> Any:
+        """The truth that a proposal would be."""
+
+    @abstractmethod
+    def certain(self, truth: Any) -> Any:
+        """The proposal that would be that truth."""
+
+    @abstractmethod
+    def tally(self, output: Any, truth: Any) -> Tally: ...
+
+    @abstractmethod
+    def score(self, tally: Tally, thresholds: Sequence[float]) -> float:
         """From summed tallies to a figure between 0 and 1; higher is better."""
+
+
+class Extent(NamedTuple):
+    """Of one object, in pixels."""
+
+    channel: int
+    thickness: float
+    length: float
+
+
+class Located(Task):
+    """A task whose objects have places, so that networks can work on parts of an image."""
+
+    stride: ClassVar[int]
+    """The side of the square of pixels that one of the fine-tuned model's cells answers for."""
+    thinnest: ClassVar[float]
+    """Images are shrunk only as far as leaves objects this many pixels thick."""
+    turns: ClassVar[bool]
+    """Whether a truth stays exact when it is turned by any angle."""
+
+    @abstractmethod
+    def extents(self, truth: Any) -> list[Extent]: ...
+
+    @abstractmethod
+    def anchors(self, truth: Any, rng: np.random.Generator) -> dict[int, NDArray[Any]]:
+        """For each class present, some (n, 2) points, as x and y, to centre crops on."""
+
+    @abstractmethod
+    def warp(self, truth: Any, matrix: NDArray[np.float64], size: Size) -> Any:
+        """The truth of a window of `size`, onto which the (2, 3) matrix takes x, y and 1."""
+
+    @abstractmethod
+    def join(self, parts: Iterable[tuple[Tile, Any]], size: Size) -> Any:
+        """One output from those of an image's tiles."""

@@ -1,0 +1,86 @@
+"""The commands that work on folders, with no Label Studio."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from nextlabel.errors import NextlabelError
+
+app = typer.Typer()
+
+Images = Annotated[Path, typer.Argument(help="A folder of images, a dataset folder or one file.")]
+NewFolder = Annotated[Path, typer.Option(help="A new or empty folder.")]
+
+
+@app.command()
+def train(
+    dataset: Annotated[Path, typer.Argument(help="images/ with masks/, boxes.json or labels.csv.")],
+    out: NewFolder,
+    minutes: Annotated[float | None, typer.Option(help="For everything; 3 by default.")] = None,
+    labels: Annotated[int | None, typer.Option(min=1, help="Use so many random images.")] = None,
+    seed: Annotated[int | None, typer.Option(min=0, max=2**32 - 1)] = None,
+    learner: Annotated[
+        str | None, typer.Option(help="scout or finetuned. By default, the better of the two.")
+    ] = None,
+) -> None:
+    """Train a model on a dataset folder."""
+    began = time.monotonic()
+    from nextlabel.offline import train
+
+    manifest = train(
+        dataset, out, minutes=minutes, labels=labels, seed=seed, learner=learner, began=began
+    ).manifest
+    images, scores = manifest["validation"]["images"], manifest["validation"]["scores"]
+    for name, score in scores.items():
+        typer.echo(f"{name}: {manifest['metric']} {score:.3f} on {images} validation image(s)")
+    typer.echo(
+        f"Wrote the {manifest['learner']} model, trained on {len(manifest['trained_on']):,} "
+        f"images, to {out}. See {out / 'sheet.jpg'}"
+    )
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A folder that `train` wrote, or a version's.")],
+    images: Images,
+    out: NewFolder,
+) -> None:
+    """Label images with a model: writes masks/, boxes.json or labels.csv."""
+    from nextlabel.offline import load
+
+    done = load(model).predict(images, out)
+    for name, count in done.found.most_common():
+        typer.echo(f"{name}: in {count:,} image(s)")
+    typer.echo(f"Wrote labels for {done.images:,} images to {out}. See {out / 'sheet.jpg'}")
+    if done.skipped:
+        raise NextlabelError(f"{len(done.skipped):,} file(s), named above, could not be read.")
+
+
+@app.command()
+def rank(
+    images: Images,
+    out: Annotated[Path, typer.Option(help="A CSV file.")],
+    labelled: Annotated[Path | None, typer.Option(help="A dataset of the labels so far.")] = None,
+    top: Annotated[int, typer.Option(help="How many images to choose.")] = 100,
+) -> None:
+    """Choose the images to label next."""
+    from nextlabel.offline.ranking import rank, sheet_of
+
+    count = len(rank(images, labelled, top=top, out=out))
+    fewer = " The others are labelled, unreadable or near-duplicates." * (count < top)
+    typer.echo(f"Wrote {count:,} picks to {out}.{fewer} See {sheet_of(out)}")
+
+
+@app.command()
+def weights(out: Annotated[Path, typer.Option(help="It becomes NEXTLABEL_WEIGHTS_DIR.")]) -> None:
+    """Fetch the pretrained weights, for a machine with no internet."""
+    from nextlabel.models import encoders_in_use
+    from nextlabel.settings import load_settings
+    from nextlabel_model.files import write_whole
+    from nextlabel_model.learners.pretrained import FILE, weights_file
+
+    for name in encoders_in_use(load_settings()):
+        write_whole(out / name / FILE, weights_file(name, None).read_bytes())
+        typer.echo(f"Wrote {out / name / FILE}")

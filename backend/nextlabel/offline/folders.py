@@ -1,0 +1,53 @@
+"""The folders that offline work reads, and its progress bars."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import Progress, TaskID
+
+from nextlabel_model.datasets.images import list_images
+from nextlabel_model.errors import ImageError
+
+log = logging.getLogger(__name__)
+
+Place = str | PathLike[str]
+Item = TypeVar("Item")
+
+
+def find_images(place: Place) -> dict[str, Path]:
+    """By name: one file, those below a folder, or those of a dataset folder."""
+    path = Path(place).expanduser()
+    if path.is_file():
+        return {path.name: path}
+    folder = path / "images" if (path / "images").is_dir() else path
+    return {name: folder / name for name in list_images(folder)}
+
+
+@contextmanager
+def bar(doing: str, total: float) -> Iterator[tuple[Progress, TaskID]]:
+    with Progress(console=Console(stderr=True), refresh_per_second=2) as progress:
+        task = progress.add_task(doing, total=total)
+        yield progress, task
+        progress.update(task, completed=total)
+
+
+def track(items: Sequence[Item], doing: str) -> Iterable[Item]:
+    with bar(doing, len(items)) as (progress, task):
+        for item in items:
+            yield item
+            progress.advance(task)
+
+
+@contextmanager
+def skipping(name: str, skipped: dict[str, str]) -> Iterator[None]:
+    """One bad file must not cost the work on all the others."""
+    try:
+        yield
+    except ImageError as error:
+        skipped[name] = str(error)
+        log.warning("Skipped %s", error)

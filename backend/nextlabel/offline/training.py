@@ -1,0 +1,145 @@
+"""Training on a dataset folder, within a time limit."""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from safetensors.numpy import save
+
+from nextlabel.errors import NextlabelError
+from nextlabel.models import features, training_recipe
+from nextlabel.offline import sheet
+from nextlabel.offline.folders import Place, bar
+from nextlabel.offline.model import Model
+from nextlabel.offline.reading import fit_projection, give_folds, read_labels
+from nextlabel.settings import MAX_MINUTES, load_settings
+from nextlabel.store.versions import FORMAT
+from nextlabel_model.datasets.folder import Dataset, new_folder
+from nextlabel_model.errors import TrainingError
+from nextlabel_model.files import write_whole
+from nextlabel_model.folds import VALIDATION
+from nextlabel_model.frames import Example
+from nextlabel_model.learners import LEARNERS, Learner, describe, restore
+from nextlabel_model.learners.features import Features
+from nextlabel_model.learners.finetuned import Finetuned, Recipe
+from nextlabel_model.learners.scout import Scouting
+from nextlabel_model.tasks import Located, Task
+from nextlabel_model.trial import Trial
+
+MAX_VALIDATION = 120
+SHEET_PAIRS = 12
+
+
+def train(
+    dataset: Place,
+    out: Place | None = None,
+    *,
+    minutes: float | None = None,
+    labels: int | None = None,
+    seed: int | None = None,
+    learner: str | None = None,
+    began: float | None = None,
+) -> Model:
+    """Train on a dataset's pool, or on `labels` random images of it, and save the model to `out`.
+
+    Unless `learner` names one, both learners are trained and validation chooses. The `minutes`
+    cover everything, counted from `began` on `time.monotonic`'s clock or else from the call.
+    """
+    began, settings = began or time.monotonic(), load_settings()
+    if learner not in (None, *LEARNERS):
+        raise NextlabelError(f"There is no learner {learner!r}. Use {' or '.join(LEARNERS)}.")
+    if minutes is not None and not 0 < minutes <= MAX_MINUTES:
+        raise NextlabelError(f"Give more than 0 minutes, and at most {MAX_MINUTES}.")
+    recipe, data = training_recipe(settings, settings), Dataset.open(Path(dataset).expanduser())
+    recipe = replace(recipe, steps=settings.train_steps or sys.maxsize)
+    task, seed = data.task, settings.seed if seed is None else seed
+    names, folder = data.sample(labels, seed), None if out is None else new_folder(out)
+    examples = read_labels(data, names)
+    if not task.can_learn(example.present for example in examples):
+        raise TrainingError(f"Training needs {task.needs}, and these {len(names)} labels lack it.")
+
+    with tempfile.TemporaryDirectory(prefix="nextlabel-") as scratch:
+        cache = replace(features(settings), directory=Path(scratch))
+        deadline = began + 60 * (minutes or recipe.minutes)
+        best, used, trial = _contest(task, examples, recipe, cache, seed, learner, deadline)
+        manifest: dict[str, Any] = {
+            "format": FORMAT,
+            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            **describe(best),
+            "listed_classes": data.layout.listed,
+            "seed": seed,
+            "validation": trial.report(),
+            "trained_on": [{"image": e.stamp, "fold": e.fold} for e in used],
+        }
+        if folder:
+            write_whole(folder / "weights.safetensors", save(best.weights()))
+            write_whole(folder / "manifest.json", json.dumps(manifest, indent=1).encode())
+            _draw_sheet(folder / "sheet.jpg", best, trial.validation)
+    return Model(restore(manifest, best.weights(), replace(cache, directory=None)), manifest)
+
+
+def _contest(
+    task: Task,
+    examples: list[Example],
+    recipe: Recipe,
+    cache: Features,
+    seed: int,
+    only: str | None,
+    deadline: float,
+) -> tuple[Learner, list[Example], Trial]:
+    """The better learner, what it trained on, and the trial that chose it."""
+    began, scouts = time.monotonic(), only != Finetuned.name
+    projection = fit_projection(cache, [example.frame for example in examples]) if scouts else None
+    # Classes are the scout's strength, and for them its features are nearly all that it costs.
+    share = 0.8 if only or not isinstance(task, Located) else 0.2
+    examples, read = give_folds(examples, cache, projection, began + share * (deadline - began))
+    judged = examples[: read or None]
+    surplus = {e.stamp for e in [e for e in judged if e.fold == VALIDATION][MAX_VALIDATION:]}
+    trial = Trial([example for example in judged if example.stamp not in surplus])
+    scout, a_prediction = None, (time.monotonic() - began) / read if read else 0.05
+
+    if projection:
+        with bar("Fitting the scout", 1) as (progress, row):
+            scouting = Scouting(task, cache, projection, thorough=True)
+            scout = scouting.fit(judged, seed, lambda done: progress.update(row, completed=done))
+            trial.calibrate(scout)
+    # What follows training must fit in the time too.
+    left = deadline - time.monotonic() - (trial.predictions + SHEET_PAIRS) * a_prediction * 0.6 - 2
+    if scout and (only or left < 2):
+        return scout, judged, trial
+    with bar("Fine-tuning", 1) as (progress, row):
+        timed = replace(recipe, minutes=max(left, 1) / 60)
+        tuned = Finetuned.fit(
+            task,
+            examples,
+            timed,
+            cache,
+            seed,
+            None,
+            lambda done: progress.update(row, completed=done),
+        )
+        trial.calibrate(tuned)
+    if scout and not trial.prefers(tuned, scout):
+        return scout, judged, trial
+    return tuned, [example for example in examples if example.fold != VALIDATION], trial
+
+
+def _draw_sheet(path: Path, learner: Learner, validation: Sequence[Example]) -> None:
+    task, cells = learner.task, []
+    for example in validation[:SHEET_PAIRS]:
+        pixels, output = example.frame.pixels(), learner.predict(example.frame, VALIDATION)
+        pair = {
+            "label": task.certain(example.truth()),
+            "proposal": task.propose(output, learner.thresholds),
+        }
+        for what, drawn in pair.items():
+            cells.append(sheet.thumbnail(pixels, f"{what}: {example.stamp}", drawn, task.classes))
+    title = "Validation images: each label, then the proposal of weights that never saw it"
+    legend = task.classes if isinstance(task, Located) else ()
+    sheet.save_sheet(path, title if cells else "Too few labels to hold any out", cells, legend)

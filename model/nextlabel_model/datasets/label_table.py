@@ -1,0 +1,106 @@
+"""`labels.csv`: the columns `image` and `label`. An image with several labels has several rows."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nextlabel_model.datasets.coco import image_name
+from nextlabel_model.datasets.layout import Layout
+from nextlabel_model.datasets.text import read_text
+from nextlabel_model.errors import DatasetError
+from nextlabel_model.frames import Bytes, Size
+from nextlabel_model.tasks import Task
+from nextlabel_model.tasks.classes import Classes, Question
+
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+
+class LabelTable(Layout):
+    kind, file = "classification", "labels.csv"
+    multiple = False
+
+    @cached_property
+    def task(self) -> Classes:
+        spellings = {label.casefold(): label for _, _, label in reversed(self._rows) if label}
+        classes = tuple(self.listed or sorted(spellings.values()))
+        return Classes(classes, (Question(len(classes), self.multiple),))
+
+    def facts(self, task: Task) -> dict[str, Any]:
+        questions = task.describe()["questions"]
+        return {"multiple": len(questions) > 1 or questions[0]["multiple"]}
+
+    def has(self, name: str) -> bool:
+        return name in self._labels
+
+    def truth(self, name: str, size: Size) -> Bytes:
+        return self._labels[name]
+
+    def write(
+        self, task: Task, thresholds: Sequence[float], outputs: Iterable[tuple[str, Any]]
+    ) -> None:
+        rows = []
+        for name, output in outputs:
+            proposal = task.propose(output, thresholds)
+            chosen = [(task.classes[at], f"{proposal[at]:.3f}") for at in np.flatnonzero(proposal)]
+            rows += [(name, *answer) for answer in chosen or [("", "")]]
+        self.path.write_bytes(csv_bytes(("image", "label", "confidence"), rows))
+
+    @cached_property
+    def _labels(self) -> dict[str, Bytes]:
+        index = {name.casefold(): at for at, name in enumerate(self.task.classes)}
+        labels: dict[str, Bytes] = {}
+        for line, image, label in self._rows:
+            if label and label.casefold() not in index:
+                raise DatasetError(
+                    f"{self.path}, line {line}: {label!r} is not among the classes in "
+                    "dataset.json. Mend one of them."
+                )
+            if label or self.multiple:
+                truth = labels.setdefault(image, np.zeros(len(index), np.uint8))
+                truth[index[label.casefold()] if label else []] = 1
+                if truth.sum() > 1 and not self.multiple:
+                    raise DatasetError(
+                        f"{self.path}, line {line}: {image} gets a second label. Remove one, or "
+                        'put "multiple": true in dataset.json if images may have several.'
+                    )
+        return labels
+
+    @cached_property
+    def _rows(self) -> list[tuple[int, str, str]]:
+        """The separator is the one under which some row is the header."""
+        text = read_text(self.path)
+        for separator in ",;\t":
+            try:
+                if rows := list(_below_header(text, separator)):
+                    return rows
+            except csv.Error as error:
+                raise DatasetError(f"{self.path} is not CSV ({error}). Mend it.") from None
+        raise DatasetError(f"{self.path} has no rows under a header `image,label`. Add them.")
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    file = io.StringIO()
+    cells = ([f"'{c}" if str(c).startswith(_FORMULA) else c for c in row] for row in rows)
+    csv.writer(file).writerows([header, *cells])
+    return file.getvalue().encode(errors="surrogateescape")
+
+
+def _below_header(text: str, separator: str) -> Iterator[tuple[int, str, str]]:
+    reader, columns = (
+        csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True),
+        None,
+    )
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        cells = [c[1:] if c[:1] == "'" and c[1:].startswith(_FORMULA) else c for c in cells]
+        if columns:
+            image, label = (cells[at] if at < len(cells) else "" for at in columns)
+            if image:
+                yield reader.line_num, image_name(image), label
+        elif {"image", "label"} <= set(names := [cell.casefold() for cell in cells]):
+            columns = names.index("image"), names.index("label")

@@ -1,0 +1,80 @@
+"""From a mask to one region per object, and between regions and polygons."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from nextlabel_model.frames import Size
+from nextlabel_model.tasks.masks import MaskProposal
+from nextlabel_model.tiling import Window
+
+SPECK_PIXELS, SURE = 8, 0.9
+MAX_POINTS = 40
+_SQUARE = np.ones((2, 2), np.uint8)
+
+
+class Region(NamedTuple):
+    window: Window
+    inside: NDArray[np.bool_]
+    """Of the window."""
+
+
+class Rim(NamedTuple):
+    """Where an object lies. It takes little memory, however large the object is."""
+
+    channel: int
+    contour: NDArray[Any]
+    area: int
+
+    def region(self, proposal: MaskProposal) -> Region:
+        left, top, width, height = cv2.boundingRect(self.contour)
+        window = slice(top, top + height), slice(left, left + width)
+        within = np.zeros((height, width), np.uint8)
+        cv2.fillPoly(within, [self.contour], (1,), offset=(-left, -top))
+        return Region(window, within.view(np.bool_) & (proposal.mask[window] == self.channel))
+
+
+def find_objects(proposal: MaskProposal, channel: int, gap: int) -> Iterator[Rim]:
+    """Pieces up to about `gap` pixels apart are one object, as those of a faint crack are."""
+    inside = np.equal(proposal.mask, channel).view(np.uint8)
+    if gap:
+        cv2.dilate(inside, np.ones((gap // 2 * 2 + 1,) * 2, np.uint8), inside)
+    for contour in cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        rim = Rim(channel, contour, round(cv2.contourArea(contour)))
+        region = rim.region(proposal)
+        if region.inside.sum() >= SPECK_PIXELS or confidence(proposal, region) >= SURE:
+            yield rim
+
+
+def confidence(proposal: MaskProposal, region: Region) -> float:
+    """The mean probability of its pixels."""
+    return float(proposal.level[region.window][region.inside].mean()) / 255
+
+
+def region_to_polygon(region: Region) -> NDArray[np.float64]:
+    """(points, 2), as x and y: its outer edge, as closely as `MAX_POINTS` allow."""
+    corners = cv2.dilate(np.pad(region.inside, ((0, 1), (0, 1))).view(np.uint8), _SQUARE)
+    edge = max(cv2.findContours(corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)
+    thickness = 2 * cv2.contourArea(edge) / cv2.arcLength(edge, True)
+    tolerance = min(max(0.03 * thickness, 0.9), 0.45 * thickness)
+    while len(points := cv2.approxPolyDP(edge, tolerance, True)) > MAX_POINTS:
+        tolerance *= 1.2
+    if len(points) < 3:
+        points = cv2.boxPoints(cv2.minAreaRect(edge))
+    start = [region.window[1].start, region.window[0].start]
+    return np.add(points.reshape(-1, 2), start, dtype=np.float64)
+
+
+def polygon_to_region(points: NDArray[np.float64], size: Size) -> Region:
+    """The pixels that it covers, and at least one if it touches the image."""
+    low = np.floor(points.min(0)).clip(0, size[::-1]).astype(int)
+    high = np.ceil(points.max(0) + 1e-6).clip(0, size[::-1]).astype(int)
+    corners = np.zeros(high[::-1] - low[::-1] + 1, np.uint8)
+    cv2.fillPoly(corners, [(points - low).round().astype(np.int32)], (1,))
+    inside = cv2.erode(corners, _SQUARE)[1:, 1:]
+    if not inside.any():
+        inside = cv2.dilate(corners, _SQUARE)[1:, 1:]
+    return Region((slice(low[1], high[1]), slice(low[0], high[0])), inside.astype(np.bool_))
