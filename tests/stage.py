@@ -118,6 +118,16 @@ class Stage:
         params = {"task": task} if task else {"project": self.id}
         return self.call("GET", "/api/predictions", params=params)
 
+    def open(self, page, task):
+        """From a link. If the table's request ends after the task's, Label Studio's page forgets
+        the task's predictions, and must be loaded again."""
+        for _ in range(5):
+            with page.expect_response(lambda reply: "/api/tasks?" in reply.url):
+                page.goto(f"/projects/{self.id}/data?task={task['id']}")
+            page.get_by_role("button", name="Submit current annotation").wait_for()
+            if page.get_by_text("nextlabel").count():
+                return
+
     def start_training(self):
         [backend] = self.call("GET", "/api/ml", params={"project": self.id})
         self.call("POST", f"/api/ml/{backend['id']}/train", json={})

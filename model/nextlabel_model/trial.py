@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextlabel_model.folds import VALIDATION, spread
 from nextlabel_model.frames import Example
@@ -74,16 +75,16 @@ class Trial:
     def weigh(self, learner: Learner) -> Evidence:
         """Its scores use thresholds from the other folds, or validation would mark itself."""
         if learner not in self._evidence:
-            seen = self._tallies(learner, self._sample, unseen=False).sum(0)
-            other = seen
+            other = seen = self._tallies(learner, self._sample, unseen=False)
             if learner.has_heads:
-                other = self._tallies(learner, self._sample, unseen=True).sum(0)
+                other = self._tallies(learner, self._sample, unseen=True)
             validation = self._tallies(learner, self.validation, unseen=True)
-            score = partial(learner.task.score, thresholds=best_thresholds(overlaps(other)))
-            self._evidence[learner] = Evidence(validation, learner.name, score(seen), score)
-            shown = validation[:, :, 1].any(-1).sum(0)[:, None]
-            merit = shown * overlaps(validation.sum(0)) + EVEN_SAY * overlaps(other)
-            self._thresholds[learner] = best_thresholds(merit / (shown + EVEN_SAY))
+            (merit, count), (fair_merit, fair_count) = _merits(other), _merits(validation)
+            score = partial(learner.task.score, thresholds=best_thresholds(merit, count))
+            self._evidence[learner] = Evidence(validation, learner.name, score(seen.sum(0)), score)
+            say = (fair_count / (fair_count + EVEN_SAY))[:, None]
+            merit = say * fair_merit + (1 - say) * merit
+            self._thresholds[learner] = best_thresholds(merit, count + fair_count)
         return self._evidence[learner]
 
     def _tallies(self, learner: Learner, examples: Sequence[Example], *, unseen: bool) -> Tallies:
@@ -93,3 +94,8 @@ class Trial:
             output = learner.predict(example.frame, example.fold if unseen else None)
             tallies[at] = learner.task.tally(output, example.truth())
         return tallies
+
+
+def _merits(tallies: Tallies) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    """Each class's overlap at each threshold, and how many of the images hold that class."""
+    return overlaps(tallies.sum(0)), tallies[:, :, 1].any(-1).sum(0)

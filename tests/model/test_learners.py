@@ -180,7 +180,7 @@ def test_the_scale_follows_the_objects_and_in_photos_the_image(toys, labelled):
         ]
 
     task = toys["boxes"].task
-    scans = choose_view(task, sample((2000, 60), (4000, 64), (9000, 56)), 192)
+    scans = choose_view(task, sample((2000, 60), (4000, 64), (9000, 56)), 192, 1)
     assert scans.scale_of((2000, 2000)) == scans.scale_of((40_000, 2000)) < 0.4
-    photos = choose_view(task, sample((300, 150), (1000, 480), (4000, 2100)), 192)
+    photos = choose_view(task, sample((300, 150), (1000, 480), (4000, 2100)), 192, 1)
     assert photos.size_of((300, 300)) == photos.size_of((4000, 4000))

@@ -18,7 +18,7 @@ def page(studio):
         browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         page = browser.new_page(base_url=studio.url, viewport={"width": 1400, "height": 950})
         page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
+        expect.set_options(timeout=30_000)
         page.route(lambda url: url.startswith("https:"), lambda route: route.abort())
         page.goto("/user/login")
         page.fill("#email", USER)

@@ -93,7 +93,7 @@ def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, 
         shutil.copyfile(panels.image_path(name), stage.folder / name)
         stage.import_images()
         for task in (stage.tasks[name], ranked):
-            page.goto(f"/projects/{stage.id}/data?task={task['id']}")
+            stage.open(page, task)
             assert_mask_is_drawn(page, stage, task)
 
     # As the manual says: select the region, and delete it. Undo brings it back.

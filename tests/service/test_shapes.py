@@ -31,7 +31,8 @@ def overlap_on_screen(page):
     """Of the boxes around what is blue, which is the object, and what has red, which is ours."""
     area = page.locator(".konvajs-content canvas").first.bounding_box()
     shot = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=area))).convert("RGB"), int)
-    boxes = [Image.fromarray(shot[..., at] - shot[..., 1] > 25).getbbox() for at in (0, 2)]
+    red, blue = shot[..., 0] - shot[..., 1] > 25, (shot[..., 2] > 60) & (shot[..., 1] < 50)
+    boxes = [Image.fromarray(where).getbbox() for where in (red, blue)]
     return all(boxes) and box_iou(*np.float32(boxes)[:, None]).item()
 
 
@@ -50,7 +51,7 @@ def test_a_proposal_lies_on_the_object_and_is_learned_from_once_submitted(
     assert list(map(is_turned, photos)) == [False, True]
     for name in photos[separate:]:
         task = stage.tasks[name]["id"]
-        page.goto(f"/projects/{stage.id}/data?task={task}")
+        stage.open(page, stage.tasks[name])
         if shape == "choice":
             expect(page.get_by_role("checkbox", name="Lying")).to_be_checked()
             expect(page.get_by_role("checkbox", name="tall")).not_to_be_checked()

@@ -33,7 +33,8 @@ GENTLE = 0.1  # the share of the rate that an encoder without batch norm can bea
 class Recipe:
     architecture: str = "unet"
     encoder: str = "resnet18.a1_in1k"
-    largest_crop: int = 192
+    largest_crop: int = 128
+    detail: float = 1
     batch_pixels: int = 8 * 128**2
     steps: int = 400
     minutes: float = 3.0
@@ -53,7 +54,7 @@ class Recipe:
         return (earlier.architecture, earlier.encoder) == (self.architecture, self.encoder)
 
 
-ON_GPU = Recipe("unet", "convnext_tiny.fb_in22k", 384, 16 * 256**2, 1500)
+ON_GPU = Recipe("unet", "convnext_tiny.fb_in22k", 320, 2, 16 * 256**2, 1500)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Finetuned:
             raise TrainingError(f"Training needs {task.needs}, outside the validation fold.")
         torch.manual_seed(seed)
         sample = spread([example for example in training if example.present], 80)
-        view = choose_view(task, sample, recipe.largest_crop)
+        view = choose_view(task, sample, recipe.largest_crop, recipe.detail)
         model = cls(task, recipe, view, features, fresh=start is None)
         if start:
             model._load(start)

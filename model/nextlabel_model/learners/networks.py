@@ -1,6 +1,7 @@
 """Building the fine-tuned model's network, from any smp architecture and timm encoder."""
 
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,19 +9,16 @@ import segmentation_models_pytorch as smp
 import timm
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d
+from torch.nn.functional import avg_pool2d, interpolate
 
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.learners.pretrained import full_name, pretrained
 from nextlabel_model.tasks import Located, Task
 
 UNET_WIDTHS = (128, 96, 64, 32, 16)
+LARGEST_FIXED_SIDE, USUAL_FIXED_SIDE = 384, 224
 BLOCKS = {1: 3, 8: 2}
 """How many of the U-Net's decoder blocks are kept, by the task's stride."""
-_OPTIONS: dict[str, dict[str, Any]] = {
-    "unet": {"decoder_channels": UNET_WIDTHS},
-    "dpt": {"dynamic_img_size": True},
-}
 
 
 class Network(nn.Module):
@@ -31,14 +29,24 @@ class Network(nn.Module):
     ) -> None:
         """A `fresh` one has a pretrained encoder, from the `weights` folder or else the hub."""
         super().__init__()
-        self._pooling, encoder = 1, full_name(encoder)
-        with ExitStack() as stack:
-            options = stack.enter_context(pretrained(encoder, weights)) if fresh else {}
-            self.body: Any = (
-                self._locator(task, architecture_name(architecture), encoder, options)
-                if isinstance(task, Located)
-                else timm.create_model(encoder, fresh, num_classes=task.channels, **options)
-            )
+        self._pooling, self._side = 0, 0
+        architecture, encoder = architecture_name(architecture), full_name(encoder)
+        try:
+            with ExitStack() as stack:
+                options = stack.enter_context(pretrained(encoder, weights)) if fresh else {}
+                self.body: Any = (
+                    self._locator(task, architecture, encoder, options)
+                    if isinstance(task, Located)
+                    else self._classifier(task, encoder, options)
+                )
+            if fresh:  # some pairs are built without complaint, and fail only when they run
+                self.eval()(torch.zeros(1, 3, 128, 160))
+        except (ValueError, RuntimeError, TypeError, AssertionError) as error:
+            raise TrainingError(
+                f"{architecture} cannot be built on {encoder} ({error!s:.200}). Plain vision "
+                "transformers work with dpt alone. Change NEXTLABEL_ARCHITECTURE or "
+                "NEXTLABEL_ENCODER."
+            ) from error
         with torch.no_grad():
             # Start from "all background": the first steps then go to objects, not to the prior.
             self.last_layer.bias.view(task.channels, -1)[0] = 4
@@ -63,31 +71,33 @@ class Network(nn.Module):
         return getattr(self.body, "encoder", self.body)
 
     def forward(self, batch: Tensor) -> Tensor:
+        if self._side:  # the one size that a transformer for classes was built for
+            batch = interpolate(batch, (self._side, self._side), mode="bilinear")
         logits: Tensor = self.body(batch)
         if logits.ndim == 2:
             return logits[..., None, None]
-        return avg_pool2d(logits, self._pooling) if self._pooling > 1 else logits
+        return avg_pool2d(logits, self._pooling) if self._pooling else logits
+
+    def _classifier(self, task: Task, encoder: str, options: dict[str, Any]) -> nn.Module:
+        fresh, facts = bool(options), partial(timm.models.get_pretrained_cfg_value, encoder)
+        if facts("fixed_input_size"):
+            own = facts("input_size")[-1]  # type: ignore[index]
+            self._side = own if own <= LARGEST_FIXED_SIDE else USUAL_FIXED_SIDE
+            options = options | {"img_size": self._side}
+        return timm.create_model(encoder, fresh, num_classes=task.channels, **options)
 
     def _locator(
         self, task: Located, architecture: str, encoder: str, options: dict[str, Any]
     ) -> nn.Module:
-        own = _OPTIONS.get(architecture, {})
-        try:
-            body = smp.create_model(
-                architecture,
-                f"tu-{encoder}",
-                bool(options) or None,
-                3,
-                task.channels,
-                **own,
-                **options,
-            )
-        except (ValueError, RuntimeError, TypeError, AssertionError) as error:
-            raise TrainingError(
-                f"smp cannot build {architecture} on {encoder} ({error!s:.200}). Vision "
-                "transformers work with dpt alone. Change NEXTLABEL_ARCHITECTURE or "
-                "NEXTLABEL_ENCODER."
-            ) from error
+        weights, options = bool(options) or None, dict(options)
+        if architecture == "unet":
+            options["decoder_channels"] = UNET_WIDTHS
+        if encoder.startswith("swin"):
+            options["strict_img_size"] = False
+        elif architecture == "dpt" and "_patch" in encoder:
+            # smp's DPT fails on patches of 14 pixels. timm resamples their weights.
+            options |= {"dynamic_img_size": True, "patch_size": 16}
+        body = smp.create_model(architecture, f"tu-{encoder}", weights, 3, task.channels, **options)
         if architecture == "unet":
             # The finest blocks cost half of each step. One layer that answers for several
             # pixels at once draws as well.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ def full_name(name: str) -> str:
     except RuntimeError:  # a known network, with an unknown tag
         found = None
     if found is None or not found.hf_hub_id:
-        near = timm.list_pretrained(f"{name.split('.')[0][:8]}*")[:4]
+        near = get_close_matches(name, timm.list_models(pretrained=False), 4)
         raise TrainingError(
             f"timm has no pretrained encoder {name!r}. Set NEXTLABEL_ENCODER to one that it has, "
             f"such as {', '.join(near or ['resnet50'])}."

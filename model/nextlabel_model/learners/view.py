@@ -12,7 +12,7 @@ from nextlabel_model.resampling import scaled
 from nextlabel_model.tasks import Located, Task
 
 STRIDE = 32  # of the encoder, which crops and tiles are multiples of
-SMALLEST_CROP, SMALLEST_IMAGE = 128, 140
+SMALLEST_CROP, UNSHRUNK_SIDE = 128, 110
 MAX_ZOOM = 2
 
 
@@ -38,16 +38,19 @@ class View:
         return scaled(size, self.scale_of(size)) if self.scale else self.crop
 
 
-def choose_view(task: Task, sample: Sequence[Example], largest_crop: int) -> View:
+def choose_view(task: Task, sample: Sequence[Example], largest_crop: int, detail: float) -> View:
     """As coarse as the thinnest class allows, and as wide as the longest objects need.
 
-    On a few cores, what a run learns is set by how many objects it gets to see.
+    On a few cores, what a run learns is set by how many objects it gets to see. Where there is
+    time to spare, `detail` enlarges the scale.
     """
     sizes = np.array([example.frame.size for example in sample])
     usual = np.median(sizes, 0)
     if not isinstance(task, Located):
         side = math.sqrt(usual.prod())
-        height, width = (usual * np.clip(side, 96, largest_crop) / side).clip(0, 2 * largest_crop)
+        height, width = (usual * np.clip(side, 96, 1.5 * largest_crop) / side).clip(
+            0, 3 * largest_crop
+        )
         return View(_rounded(height), _rounded(width))
 
     rng, rows, heights = np.random.default_rng(0), [], []
@@ -66,10 +69,10 @@ def choose_view(task: Task, sample: Sequence[Example], largest_crop: int) -> Vie
         thickness, length = np.stack([thickness, length]) * usual.min() / shorter
     classes = [channel == index for index in np.unique(channel)]
     scale = task.thinnest / min(np.quantile(thickness[own], 0.4) for own in classes)
-    # Only boxes gain from enlarging: their cells are several pixels wide.
-    scale = min(
-        max(scale, SMALLEST_IMAGE / math.sqrt(usual.prod())), MAX_ZOOM if task.stride > 1 else 1
-    )
+    # However thick its objects are, a larger image keeps more pixels. Only boxes gain from
+    # enlarging: their cells are several pixels wide.
+    scale = detail * max(scale, math.sqrt(UNSHRUNK_SIDE / math.sqrt(usual.prod())))
+    scale = min(scale, MAX_ZOOM if task.stride > 1 else 1)
     scale = 2 ** (round(2 * math.log2(scale)) / 2)  # in steps, so that warm starts mostly keep it
     longest = max(np.median(length[own]) for own in classes) * scale
     side = min(max(1.2 * longest, SMALLEST_CROP), largest_crop)

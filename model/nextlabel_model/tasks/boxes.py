@@ -68,7 +68,7 @@ class Detections:
 
 class Boxes(Located):
     name, metric = "boxes", "AP50"
-    cells, stride, thinnest, turns = 2, 8, 16, False
+    cells, stride, thinnest, turns = 2, 8, 11, False
 
     @property
     def channels(self) -> int:
@@ -130,7 +130,7 @@ class Boxes(Located):
         weight = target[:, -1]
         error = (logits[:, -4:] - target[:, -5:-1]).abs().sum(1)
         boxes = (error * weight).sum(1) / weight.sum(1).clamp(min=0.5)
-        return share_loss(logits[:, :-4], target[:, :-5], power=2) + 0.5 * boxes.sum()
+        return share_loss(logits[:, :-4], target[:, :-5], power=2, nudge=0) + 0.5 * boxes.sum()
 
     def probabilities(self, logits: "Tensor") -> "Tensor":
         probabilities = logits.clone()

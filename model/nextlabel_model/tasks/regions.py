@@ -12,6 +12,7 @@ from nextlabel_model.tasks.masks import MaskProposal
 from nextlabel_model.tiling import Window
 
 SPECK_PIXELS, SURE = 8, 0.9
+CRUMB_SHARE, LIKELY = 0.1, 0.6
 MAX_POINTS = 40
 _SQUARE = np.ones((2, 2), np.uint8)
 
@@ -38,14 +39,21 @@ class Rim(NamedTuple):
 
 
 def find_objects(proposal: MaskProposal, channel: int, gap: int) -> Iterator[Rim]:
-    """Pieces up to about `gap` pixels apart are one object, as those of a faint crack are."""
+    """Pieces up to about `gap` pixels apart are one object, as those of a faint crack are.
+
+    Specks are left out, and so are doubtful crumbs beside a far larger object: each would cost
+    the annotator two clicks.
+    """
     inside = np.equal(proposal.mask, channel).view(np.uint8)
     if gap:
         cv2.dilate(inside, np.ones((gap // 2 * 2 + 1,) * 2, np.uint8), inside)
-    for contour in cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        rim = Rim(channel, contour, round(cv2.contourArea(contour)))
+    contours = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    rims = [Rim(channel, contour, round(cv2.contourArea(contour))) for contour in contours]
+    crumb = CRUMB_SHARE * max((rim.area for rim in rims), default=0)
+    for rim in rims:
         region = rim.region(proposal)
-        if region.inside.sum() >= SPECK_PIXELS or confidence(proposal, region) >= SURE:
+        needed = SURE if region.inside.sum() < SPECK_PIXELS else LIKELY * (rim.area < crumb)
+        if confidence(proposal, region) >= needed:
             yield rim
 
 

@@ -15,7 +15,7 @@ Tally = NDArray[np.int64]
 
 LEVELS = 64
 LOWEST, HIGHEST = 6, 60  # as thresholds: beyond them a few images fit only noise
-PULL = 0.05  # towards one half. It settles ties, and classes with no evidence
+BLUR = 3  # in levels
 
 
 def count(
@@ -36,10 +36,17 @@ def overlaps(tally: Tally) -> NDArray[np.float64]:
     return ious
 
 
-def best_thresholds(merit: NDArray[np.float64]) -> list[float]:
-    """From (classes, LEVELS) overlaps."""
+def best_thresholds(merit: NDArray[np.float64], images: NDArray[Any]) -> list[float]:
+    """From (classes, LEVELS) overlaps, and how many images of each class gave them.
+
+    A few images must not put a threshold on the brink of a cliff, or far from one half.
+    """
     levels = np.arange(LOWEST, HIGHEST + 1)
-    best = (merit[:, levels] - PULL * np.abs(levels / LEVELS - 0.5)).argmax(1)
+    near = np.exp(-(((levels[:, None] - levels) / BLUR) ** 2) / 2)
+    pull = 0.02 + 0.7 / (images[:, None] + 1)
+    best = (merit[:, levels] @ (near / near.sum(0)) - pull * np.abs(levels / LEVELS - 0.5)).argmax(
+        1
+    )
     return [float(level) / LEVELS for level in levels[best]]
 
 
