@@ -44,10 +44,10 @@ def test_a_proposal_lies_on_the_object_and_is_learned_from_once_submitted(
     page, backend, new_stage, toys, shape, separate
 ):
     dataset = toys[KINDS[shape]]
-    stage = new_stage(backend, dataset.pool[:14], dataset, config=red_config(shape, separate))
-    stage.label(*stage.split[:12])
-    assert stage.connect().settle(verified=12)["alerts"] == []
-    photos = dataset.pool[12:14]
+    stage = new_stage(backend, dataset.pool[:18], dataset, config=red_config(shape, separate))
+    stage.label(*stage.split[:16])
+    assert stage.connect().settle(verified=16)["alerts"] == []
+    photos = dataset.pool[16:18]
     assert list(map(is_turned, photos)) == [False, True]
     for name in photos[separate:]:
         task = stage.tasks[name]["id"]
@@ -61,5 +61,5 @@ def test_a_proposal_lies_on_the_object_and_is_learned_from_once_submitted(
             eventually(lambda: overlap_on_screen(page) > 0.6, 20, lambda: overlap_on_screen(page))
     with page.expect_response(re.compile(f"/api/tasks/{task}/annotations")):
         page.get_by_role("button", name="Submit current annotation").click()
-    stage.settle(verified=13)
+    stage.settle(verified=17)
     assert list(stage.project.labels.verified()[-1].classes) == [stage.control.class_of("wide")]
