@@ -31,8 +31,9 @@ from nextlabel.demo.annotator import SimulatedAnnotator
 from nextlabel.demo.services import LocalBackend, free_port, local_backend, local_studio
 from nextlabel.errors import LabelStudioError
 from nextlabel.jobs.board import open_board
-from nextlabel.labelstudio.config import parse_config, write_config
+from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.folders import folder_project
+from nextlabel.labelstudio.templates import write_config
 from nextlabel.project import Project
 from nextlabel.status import project_status
 from nextlabel.wiring import connect

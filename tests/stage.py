@@ -10,9 +10,10 @@ import pytest
 
 from nextlabel.demo.annotator import SimulatedAnnotator
 from nextlabel.jobs.board import QUEUES, open_board
-from nextlabel.labelstudio.config import parse_config, write_config
+from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.folders import folder_project, import_folder
 from nextlabel.labelstudio.projects import list_tasks, project_key
+from nextlabel.labelstudio.templates import write_config
 from nextlabel.processes import NEXTLABEL
 from nextlabel.project import Project
 from nextlabel.status import project_status

@@ -27,7 +27,7 @@ def warp_pixels(
     pixels: NDArray[Any], matrix: NDArray[np.float64], size: Size, how: int, fill: float
 ) -> NDArray[Any]:
     """A window of `size`, onto which the (2, 3) matrix takes x, y and 1."""
-    # OpenCV holds coordinates in 16 bits, so it is shown only the part that the window needs.
+    # OpenCV is shown only the part that the window needs, so that its 32-bit places stay exact.
     corners = np.array([[0, 0], [size[1], 0], [0, size[0]], size[::-1]]) - matrix[:, 2]
     corners = corners @ np.linalg.inv(matrix[:, :2]).T
     last = np.array(pixels.shape[1::-1]) - 1

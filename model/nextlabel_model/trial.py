@@ -21,7 +21,6 @@ from nextlabel_model.promotion import (
 )
 from nextlabel_model.tasks.tallies import LEVELS, best_thresholds, overlaps
 
-LIKELY = 0.7
 EVEN_SAY = 3  # validation images of a class that weigh as much as the other folds' sample
 
 
@@ -61,11 +60,11 @@ class Trial:
         old, new = self.weigh(serving), self.weigh(challenger)
         return self.can_validate and chance_worse(old, new) >= CONFIDENCE
 
-    def prefers(self, challenger: Learner, other: Learner) -> bool:
-        """For a choice that is made once: whether the challenger is likely to be better."""
+    def prefers(self, challenger: Learner, other: Learner, chance: float) -> bool:
+        """For a choice that is made once: whether the challenger is better, by that chance."""
         if not self.can_validate:
             return self.judge(challenger, other).promoted
-        return chance_worse(self.weigh(other), self.weigh(challenger)) >= LIKELY
+        return chance_worse(self.weigh(other), self.weigh(challenger)) >= chance
 
     def report(self) -> dict[str, Any]:
         """The validation scores of the learners weighed so far."""

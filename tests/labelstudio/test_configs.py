@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextlabel.errors import ConfigError
-from nextlabel.labelstudio.config import SHAPES, parse_config, split_labels, write_config
+from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.control import signature
+from nextlabel.labelstudio.templates import SHAPES, split_labels, write_config
 
 IMAGE = '<Image name="i" value="$image"/>'
 
@@ -50,6 +51,18 @@ def test_aliases_nested_keys_and_other_tags():
     ("tags", "task", "served", "unserved"),
     [
         ([tag("Labels", "l", "a"), tag("Brush", "b")], "masks", "lb", {}),
+        (
+            [tag("Labels", "l", "a"), tag("Labels", "s", "severe"), tag("Rectangle", "r")],
+            *("boxes", "lr", {"s": "one label"}),
+        ),
+        (
+            [
+                tag("Choices", "c", "x"),
+                tag("Choices", "d", "x", more='visibleWhen="choice-selected" whenTagName="e"'),
+                tag("Choices", "e", "$a"),
+            ],
+            *("classes", "c", {"d": "only after", "e": "each task"}),
+        ),
         ([tag("BrushLabels", "b", "a"), tag("PolygonLabels", "p", "z")], "masks", "bp", {}),
         ([tag("RectangleLabels", "r", "a"), tag("RectangleLabels", "s", "b")], "boxes", "rs", {}),
         (

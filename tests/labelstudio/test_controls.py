@@ -13,6 +13,7 @@ from test_configs import tag, view
 
 from nextlabel.errors import LabelError
 from nextlabel.labelstudio.config import parse_config
+from nextlabel.labelstudio.control import mark_unasked
 from nextlabel.labelstudio.rle import mask_to_rle
 from nextlabel_model.tasks.boxes import Detections
 from nextlabel_model.tasks.classes import UNKNOWN
@@ -121,6 +122,33 @@ def test_a_hairline_and_an_island_make_polygons_that_are_read_back():
     mask = np.zeros((60, 90), np.uint8)
     mask[5, 10:80], mask[20:50, 20:70], mask[30:40, 30:40] = 1, 2, 1
     assert (POLYGON.read(written(POLYGON, mask)[::-1], mask.shape) == mask).all()
+
+
+def test_a_ring_and_a_winding_crack_are_cut_into_faithful_polygons():
+    ring, wave = np.zeros((2, 300, 1500), np.uint8)
+    cv2.circle(ring, (150, 150), 100, 1, 3)
+    x = np.arange(1500)
+    cv2.polylines(wave, [np.int32([x, 150 + 60 * np.sin(x / 20)]).T], False, 1, 3)
+    for mask in (ring, wave):
+        entries = written(POLYGON, mask)
+        again = POLYGON.read(entries, mask.shape)
+        assert (again & mask).sum() > 0.65 * (again | mask).sum()
+        assert 1 < len(entries) <= 16 and max(len(e["value"]["points"]) for e in entries) <= 40
+
+
+def test_a_box_on_a_part_or_beside_a_neighbour_is_an_object():
+    part = entry("polygonlabels", "dent", points=[[0, 0], [100, 0], [100, 100], [0, 100]])
+    neighbour = entry("polygonlabels", points=[[0, 0], [12, 0], [12, 12], [0, 12]])
+    box = entry("rectanglelabels", x=10, y=10, width=50, height=50)
+    assert (POLYGON.read([box, part, neighbour], (100, 100)) == 1).sum() == 2500 + 144 - 4
+
+
+def test_an_annotation_says_nothing_about_what_it_was_not_asked():
+    old = [{"from_name": "kind", "to_name": "i", "type": "choices", "value": {"choices": ["bad"]}}]
+    assert PAGE.read(old, (1, 1))[2] == 0
+    assert PAGE.read(mark_unasked(old, PAGE.topics), (1, 1)).tolist() == [1, 0, *[UNKNOWN] * 4]
+    with pytest.raises(LabelError, match="older than the config's drawing tool"):
+        BOX.read(mark_unasked(old, BOX.topics), (9, 9))
 
 
 def test_two_hundred_masks_on_one_image_cost_the_memory_of_a_few():

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from nextlabel.labelstudio.config import parse_config, write_config
+from nextlabel.labelstudio.config import parse_config
+from nextlabel.labelstudio.templates import write_config
 
 CONFIGS = {
     "cats-and-dogs": ("boxes", 2, ["label"], []),

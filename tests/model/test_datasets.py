@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from nextlabel_model.datasets.folder import Dataset, describe_dataset
-from nextlabel_model.datasets.label_table import csv_bytes
+from nextlabel_model.datasets.text import csv_bytes
 from nextlabel_model.errors import DatasetError
 
 
@@ -31,6 +31,7 @@ def classes_of(dataset):
     "text",
     [
         "image,label\n00.jpg,Bad\n01.jpg,good",
+        "image,label\ntrain/00.JPG,Bad\n01,good",
         "\ufeffLine 3; March\r\n\r\nLabel;note;IMAGE\r\n Bad ;a,b;00.jpg\r\n;;\r\ngood;;01.jpg\r\n",
         'image\tlabel\nimages\\00.jpg\t"Bad"\n./images/01.jpg\tgood\n00.jpg\tBAD\n',
     ],
@@ -92,7 +93,7 @@ def test_white_on_black_is_the_one_class_and_beside_ones_it_is_ignored(root, mod
         ({"dataset.json": b'{"pool": 3}'}, "pool: Input should be a valid list"),
         ({"labels.csv": "image,label\né".encode("utf-16")}, "Save it again as UTF-8"),
         ({"labels.csv": b"00.jpg,a"}, "header `image,label`"),
-        ({"labels.csv": b"image,label\nx.jpg,a"}, "labels none of the files"),
+        ({"labels.csv": b"image,label\nx.jpg,a"}, "labels 'x.jpg', and no one file"),
         ({"labels.csv": b"image,label\n00.jpg,a", "dataset.json": b'{"classes":["b"]}'}, "line 2"),
         ({"boxes.json": b'{"images": []}'}, "not in COCO's format .annotations"),
         ({"boxes.json": b"{}", "labels.csv": b""}, '"task" in dataset.json chooses'),
@@ -103,6 +104,22 @@ def test_a_wrong_dataset_names_the_cause(root, files, message):
         (root / name).write_bytes(data)
     with pytest.raises(DatasetError, match=message):
         Dataset.open(root)
+
+
+@pytest.mark.parametrize("classes", [["crack"], ["BG", "crack"]])
+def test_the_background_need_not_be_called_that(root, classes):
+    save_masks(root, 255, 0)
+    (root / "masks/._00.png").write_bytes(b"what macOS leaves")
+    describe_dataset(root, classes=classes)
+    assert classes_of(Dataset.open(root)) == [["crack"], []]
+
+
+def test_boxes_drawn_on_another_size_of_the_image_are_refused(root):
+    images = [{"id": 1, "file_name": "00.jpg", "width": 384, "height": 256}]
+    (root / "boxes.json").write_text(json.dumps({"images": images, "annotations": []}))
+    describe_dataset(root, classes=["a"])
+    with pytest.raises(DatasetError, match="384 x 256 pixels, but once upright it has 192 x 128"):
+        classes_of(Dataset.open(root))
 
 
 def test_a_wrong_mask_names_the_cause(root):

@@ -20,6 +20,7 @@ from nextlabel_model.learners.scout import Scouting
 from nextlabel_model.learners.view import choose_view
 from nextlabel_model.tasks import TASKS
 from nextlabel_model.tasks.boxes import Detections
+from nextlabel_model.tasks.masks import Masks
 from nextlabel_model.trial import Trial
 
 QUICK = Recipe(steps=2, batch_pixels=1)
@@ -111,6 +112,14 @@ def test_a_warm_start_gives_each_class_the_weights_of_its_name(toys, features, l
     old, new = rows(first), rows(Finetuned.fit(task, labelled(name), still, features, 1, start))
     assert (new[0], new[2], new[3:]) == (old[0], old[1], old[3:])
     assert new[1] not in old
+
+
+def test_a_model_that_is_widened_by_a_class_answers_as_before(toys, features, labelled):
+    task, frame = toys["masks"].task, labelled("masks")[0].frame
+    model = Finetuned.fit(task, labelled("masks"), Recipe(steps=25), features, seed=0)
+    wider = model.widened(Masks(("added", *task.classes)))
+    before, after = (m.task.propose(m.predict(frame), m.thresholds).mask for m in (model, wider))
+    assert before.any() and (after[before > 0] == before[before > 0] + 1).mean() > 0.7
 
 
 def test_a_loss_that_is_not_finite_gives_no_model(toys, features, labelled):

@@ -101,7 +101,8 @@ def test_nothing_is_overwritten_and_each_mistake_is_named(tmp_path, toys):
 SCAN = """
 import resource, sys
 import nextlabel
-from nextlabel.labelstudio.config import parse_config, write_config
+from nextlabel.labelstudio.config import parse_config
+from nextlabel.labelstudio.templates import write_config
 from nextlabel_model.datasets.images import open_frame
 from pathlib import Path
 

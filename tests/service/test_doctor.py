@@ -6,7 +6,7 @@ import pytest
 from nextlabel.demo.services import free_port
 from nextlabel.doctor.machine import check_machine
 from nextlabel.doctor.studio import check_studio
-from nextlabel.labelstudio.config import write_config
+from nextlabel.labelstudio.templates import write_config
 from nextlabel.settings import Settings
 from stage import nextlabel
 

@@ -7,7 +7,7 @@ import httpx
 
 from nextlabel.jobs.board import open_board
 from nextlabel.labelstudio.client import LabelStudio
-from nextlabel.labelstudio.config import write_config
+from nextlabel.labelstudio.templates import write_config
 from stage import PASSWORD, personal_token
 
 
@@ -126,6 +126,20 @@ def test_adding_and_renaming_labels_keeps_what_was_learned(backend, new_stage, t
         assert newest["result"][0]["value"]["rectanglelabels"] == [
             ["a broad one", "tall"][truth - 1]
         ]
+
+
+def test_a_drawing_tool_added_later_does_not_make_old_labels_clean(backend, new_stage, toys):
+    dataset, config = toys["classes"], write_config("choice", ["wide", "tall"])
+    stage = new_stage(backend, dataset.pool[:6], dataset, config=config)
+    first, *_ = stage.label(*stage.split[:4])
+    assert stage.connect().settle(verified=4)["serving"]
+    tool = '<RectangleLabels name="box" toName="image"><Label value="a"/></RectangleLabels>'
+    changed = {"label_config": config.replace("<Image", f"{tool}<Image")}
+    stage.call("PATCH", f"/api/projects/{stage.id}", json=changed)
+    status = stage.until(lambda status: status["labels"]["unusable"] == 4 and status)
+    assert "older than the config's drawing tool" in status["alerts"][-1]
+    stage.call("PATCH", f"/api/annotations/{first['id']}", json={"result": first["result"]})
+    assert stage.settle(verified=1)["serving"] is None
 
 
 def test_proposals_stop_when_the_only_object_is_withdrawn(backend, new_stage):

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from nextlabel.labelstudio.config import write_config
+from nextlabel.labelstudio.templates import write_config
 from nextlabel_model.tasks.boxes import box_iou
 from stage import eventually
 from toys import CLASSES, is_turned

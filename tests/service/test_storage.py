@@ -59,12 +59,16 @@ def test_a_bucket_that_no_storage_covers_is_named(backend, new_stage, scheme):
         download_image(stage.studio.api, stage.id, f"{scheme}://frames/a.jpg")
 
 
-def test_an_uploaded_image_is_read(backend, new_stage, panels):
-    stage, data = new_stage(backend, []), panels.image_path(panels.pool[0]).read_bytes()
+def test_a_local_file_and_an_upload_are_read(backend, new_stage, panels):
+    stage, data = (
+        new_stage(backend, panels.pool[:1]),
+        panels.image_path(panels.pool[0]).read_bytes(),
+    )
     stage.call("POST", f"/api/projects/{stage.id}/import", files={"file": ("é 1.jpg", data)})
-    [task] = list_tasks(stage.studio.api, stage.id)
-    url = stage.control.picture.url(task["data"])
-    assert download_image(stage.studio.api, stage.id, url) == data
+    urls = [task["data"]["image"] for task in list_tasks(stage.studio.api, stage.id)]
+    assert [url.split("/data/")[1][:6] for url in urls] == ["local-", "upload"]
+    for url in urls:
+        assert download_image(stage.studio.api, stage.id, url) == data
 
 
 def test_tasks_are_paged_so_that_memory_stays_flat(backend, new_stage, monkeypatch):

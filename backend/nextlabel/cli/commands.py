@@ -154,8 +154,8 @@ def create(
     from rich.console import Console
 
     from nextlabel.labelstudio.client import configured_studio
-    from nextlabel.labelstudio.config import split_labels, write_config
     from nextlabel.labelstudio.folders import folder_project, import_folder
+    from nextlabel.labelstudio.templates import split_labels, write_config
     from nextlabel.wiring import connect
 
     settings, config = load_settings(), write_config(shape, split_labels(labels))

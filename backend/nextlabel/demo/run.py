@@ -15,8 +15,9 @@ from rich.text import Text
 from nextlabel.demo.annotator import SimulatedAnnotator
 from nextlabel.demo.services import USER, free_port, local_backend, local_studio
 from nextlabel.errors import NextlabelError
-from nextlabel.labelstudio.config import parse_config, split_labels, write_config
+from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.folders import IMAGE_NAMES, folder_project, import_folder
+from nextlabel.labelstudio.templates import split_labels, write_config
 from nextlabel.processes import Child
 from nextlabel.project import Project
 from nextlabel.status import project_status

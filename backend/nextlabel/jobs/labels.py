@@ -7,7 +7,7 @@ from functools import partial
 
 from nextlabel.errors import LabelError
 from nextlabel.jobs.job import Job
-from nextlabel.labelstudio.control import Control, signature
+from nextlabel.labelstudio.control import Control, mark_unasked, signature
 from nextlabel.labelstudio.projects import Answer, annotation_stamps, count_tasks, read_answers
 from nextlabel.models import features
 from nextlabel.project import Project
@@ -33,11 +33,13 @@ def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
     todo.sort(key=stamps.__getitem__, reverse=True)
     project.db.set_note("backlog", len(todo) if len(todo) > CHUNK else 0)
     deadline, give_fold = time.monotonic() + SYNC_SECONDS, _fold_giver(project, projection)
-    backlog = set(todo)
+    backlog, since = set(todo), _topics_since(project, control, known)
     # Unusable labels are tried again only in rounds with nothing new: their hosts may be slow.
     for answer in _answers(project, todo or project.labels.due_for_retry(CHUNK)):
         job.progress(f"reading labels, {len(backlog)} to go")
-        _copy(project, control, answer, stamps[answer.task], give_fold)
+        stamp = stamps[answer.task]
+        unasked = [topic for topic in control.topics if stamp <= since[topic]]
+        _copy(project, control, answer, stamp, unasked, give_fold)
         backlog.discard(answer.task)
         if time.monotonic() > deadline:
             break
@@ -45,6 +47,14 @@ def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
         backlog.clear()  # any others were deleted meanwhile
     project.db.set_note("backlog", len(backlog))
     return backlog
+
+
+def _topics_since(project: Project, control: Control, known: dict[int, str]) -> dict[str, str]:
+    """For each topic, the stamp of the last answer that was given before the config had it."""
+    since = dict.fromkeys(control.topics, max(known.values(), default=""))
+    since |= project.db.note("topics") or {}
+    project.db.set_note("topics", since)
+    return since
 
 
 def _answers(project: Project, tasks: list[int]) -> Iterator[Answer]:
@@ -69,6 +79,7 @@ def _copy(
     control: Control,
     answer: Answer,
     stamp: str,
+    unasked: list[str],
     give_fold: Callable[[Frame, list[str]], None],
 ) -> None:
     place = (answer.task, stamp, signature(control))
@@ -80,7 +91,8 @@ def _copy(
         # Our own copy outlasts a signed address, and a file that is moved.
         kept = project.labels.image(answer.task, url)
         frame = project.frame(kept) if kept else project.fetch_frame(url, keep=True)
-        truth = control.read(answer.results, frame.size)
+        results = mark_unasked(answer.results, unasked)
+        truth = control.read(results, frame.size)
     except (ImageError, LabelError) as error:
         log.warning("Project %d, task %d: %s", project.id, answer.task, error)
         project.labels.set_aside(*place, str(error))
@@ -88,7 +100,7 @@ def _copy(
     task = control.task
     outlines = {task.classes[index - 1]: where for index, where in task.outlines(truth).items()}
     give_fold(frame, sorted(outlines))
-    project.labels.set_verified(*place, answer.annotation, url, frame, outlines, answer.results)
+    project.labels.set_verified(*place, answer.annotation, url, frame, outlines, results)
 
 
 def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, list[str]], None]:

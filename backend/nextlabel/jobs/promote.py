@@ -9,6 +9,7 @@ from nextlabel.project import Project
 from nextlabel.store.labels import Label
 from nextlabel.store.versions import Candidate
 from nextlabel_model.learners import Learner, describe
+from nextlabel_model.learners.finetuned import Finetuned
 from nextlabel_model.learners.scout import Scout
 from nextlabel_model.trial import Trial
 
@@ -38,6 +39,10 @@ def offer(
     while name is None:  # another job may promote while this one measures
         current = project.versions.serving()
         serving = _loadable(project, current)
+        if isinstance(serving, Finetuned) and serving.task != learner.task:
+            # After a label is added, a successor must still be no worse on the others.
+            comparable = learner.task.extends(serving.task.describe())
+            serving = serving.widened(learner.task) if comparable else None
         verdict = trial.judge(learner, serving)
         if is_scout:
             # Or the scout, refitted all the time, would oust every fine-tuned model on a tie.

@@ -116,7 +116,7 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
     task = memory.loop.task
     if serving and serving["learner"] != Scout.name:
         # After a label is added it serves on, until its successor has learned the new one.
-        if serving["task"] == task.name and set(serving["classes"]) <= set(task.classes):
+        if task.extends(serving):
             return
         serving = None
     if serving and not made_for(serving, task.describe()):

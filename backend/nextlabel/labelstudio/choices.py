@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from nextlabel.labelstudio.control import Condition, Picture, Tag, find_option
+from nextlabel.labelstudio.control import Condition, Picture, Tag, find_option, unasked
 from nextlabel.labelstudio.projects import Json, checked_results
 from nextlabel_model.frames import Bytes, Floats, Size
 from nextlabel_model.tasks.classes import UNKNOWN, Classes, Question
@@ -23,6 +23,9 @@ class Choices:
     @classmethod
     def serve(cls, picture: Picture, tags: Sequence[Tag]) -> Self | None:
         ours = [tag for tag in tags if tag.kind == "choices" and tag.options]
+        for _ in tuple(ours):  # whether one is shown must follow from our own proposals
+            known = {"", *(tag.name for tag in ours)}
+            ours = [tag for tag in ours if all(c.control in known for c in tag.conditions)]
         return cls(picture, tuple(sorted(ours, key=lambda tag: tag.name))) if ours else None
 
     @property
@@ -33,6 +36,10 @@ class Choices:
     @property
     def drawn_with(self) -> set[str]:
         return {tag.name for tag in self.tags}
+
+    @property
+    def topics(self) -> set[str]:
+        return {f"choices {tag.name}" for tag in self.tags}
 
     def class_of(self, label: str) -> str:
         return next(name for name in self.task.classes if name.endswith(f": {label}"))
@@ -50,7 +57,8 @@ class Choices:
         answers = []
         for tag in self.tags:
             answer = np.isin(np.arange(len(tag.options)), chosen[tag.name]).astype(np.uint8)
-            known = self._shown(tag, chosen) and (_takes_none(tag) or answer.sum() == 1)
+            asked = self._shown(tag, chosen) and f"choices {tag.name}" not in unasked(results)
+            known = (asked or answer.any()) if _takes_none(tag) else answer.sum() == 1
             answers.append(answer if known else np.full_like(answer, UNKNOWN))
         return np.concatenate(answers)
 

@@ -1,11 +1,9 @@
 """Finding what to serve in a labelling config. To add a control, put it in `CONTROLS`."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from xml.etree.ElementTree import Element, ParseError
-from xml.sax.saxutils import quoteattr
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
@@ -16,6 +14,7 @@ from nextlabel.labelstudio.control import Condition, Control, Option, Picture, T
 from nextlabel.labelstudio.drawing import TOOLS
 from nextlabel.labelstudio.outlines import Outlines
 from nextlabel.labelstudio.rectangles import Rectangles
+from nextlabel.labelstudio.templates import SHAPES
 from nextlabel_model.tasks.task import MAX_CLASSES
 
 CONTROLS: tuple[Callable[[Picture, Sequence[Tag]], Control | None], ...] = (
@@ -24,16 +23,8 @@ CONTROLS: tuple[Callable[[Picture, Sequence[Tag]], Control | None], ...] = (
     Choices.serve,
 )
 """The first that finds something to serve on an image serves the project."""
-SHAPES = {
-    "brush": "BrushLabels",
-    "polygon": "PolygonLabels",
-    "box": "RectangleLabels",
-    "choice": "Choices",
-}
-"""The tag that a new project gets for each SHAPE."""
 
 MAX_CHARACTERS, MAX_DEPTH = 2_000_000, 200
-_COLOURS = ("#e5322d", "#1f77e0", "#1aa34a", "#f59e0b", "#9333ea", "#0d9488")
 
 
 @dataclass(frozen=True)
@@ -78,34 +69,6 @@ def parse_config(xml: str) -> Config:
     )
 
 
-def write_config(shape: str, labels: Sequence[str]) -> str:
-    if shape.lower() not in SHAPES:
-        raise ConfigError(f"The shape {shape!r} is not served. Use {', '.join(SHAPES)}.")
-    if not labels:
-        raise ConfigError("Name at least one label, such as defect.")
-    tag = SHAPES[shape.lower()]
-    lines = [
-        f"    <Choice value={quoteattr(label)}/>"
-        if tag == "Choices"
-        else f'    <Label value={quoteattr(label)} background="{_COLOURS[at % len(_COLOURS)]}"/>'
-        for at, label in enumerate(labels)
-    ]
-    return "\n".join(
-        [
-            "<View>",
-            f'  <{tag} name="label" toName="image">',
-            *lines,
-            f"  </{tag}>",
-            '  <Image name="image" value="$image" zoom="true" zoomControl="true"/>',
-            "</View>",
-        ]
-    )
-
-
-def split_labels(text: str) -> list[str]:
-    return list(dict.fromkeys(name.strip() for name in re.split("[,;]", text) if name.strip()))
-
-
 def _parse(xml: str) -> Element:
     if len(xml) > MAX_CHARACTERS:
         raise ConfigError(f"The labelling config is over {MAX_CHARACTERS:,} characters. Trim it.")
@@ -125,9 +88,11 @@ def _controls(
 ) -> Iterator[tuple[Element, Tag]]:
     if depth > MAX_DEPTH:
         raise ConfigError(f"The labelling config nests over {MAX_DEPTH} tags deep. Flatten it.")
+    values = tuple(filter(None, map(str.strip, node.get("whenchoicevalue", "").split(","))))
     if (when := node.get("visiblewhen", "").lower()).startswith("choice-"):
-        values = tuple(filter(None, map(str.strip, node.get("whenchoicevalue", "").split(","))))
         conditions += (Condition(when == "choice-selected", node.get("whentagname", ""), values),)
+    elif values and not when:
+        conditions += (Condition(True, "", values),)
     if "toname" not in node.attrib:
         for child in node:
             yield from _controls(child, conditions, depth + 1)
@@ -152,8 +117,9 @@ def _obstacle(node: Element, picture: Picture) -> str | None:
         not in (*TOOLS, "", "choices"),
         "it asks about each region": _is(node, "perregion"),
         "it only prompts a model": _is(node, "smartonly"),
-        "its labels come from each task": node.get("value", "").startswith("$")
-        and not _options(node),
+        "its labels come from each task": any(
+            own.get("value", "").startswith("$") for own in _options(node) or [node]
+        ),
         "its choices are nested": _is(node, "allownested"),
     }
     return next((reason for reason, applies in obstacles.items() if applies), None)
@@ -163,6 +129,10 @@ def _passed_over(tag: Tag, control: Control) -> str:
     shared = {option.stored for option in tag.options} & set(control.task.classes)
     if shared and tag.kind != "choices":
         return "but what is drawn with it is learned from"
+    if tag.kind == "labels" and not isinstance(control, Choices):
+        return "a region is proposed with one label"
+    if tag.conditions and isinstance(control, Choices):
+        return "it is shown only after a choice that is not served"
     return f"a project has one model, and this one's is for {control.task.name}"
 
 

@@ -1,13 +1,15 @@
 """What a labelling config declares, and what a served control must do."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
-from nextlabel.labelstudio.projects import Json
+from nextlabel.labelstudio.projects import Json, checked_results
 from nextlabel_model.frames import Size
 from nextlabel_model.tasks import Task
+
+_UNASKED = "nextlabel-unasked"
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,10 @@ class Control(Protocol):
     def drawn_with(self) -> set[str]:
         """The names of the tags that get its proposals."""
 
+    @property
+    def topics(self) -> set[str]:
+        """What it asks. About a topic that is new, an older annotation says nothing."""
+
     def class_of(self, label: str) -> str:
         """The task's name for the first label of that spelling."""
 
@@ -91,12 +97,21 @@ def signature(control: Control) -> str:
     return hashlib.sha256(repr(control).encode()).hexdigest()[:16]
 
 
+def mark_unasked(results: list[Json], topics: Iterable[str]) -> list[Json]:
+    """For our own copy of an annotation that is older than those topics."""
+    return [*checked_results(results), *({"type": _UNASKED, "topic": t} for t in sorted(topics))]
+
+
+def unasked(results: list[Json]) -> set[str]:
+    return {str(entry.get("topic")) for entry in results if entry.get("type") == _UNASKED}
+
+
 def find_option(options: Sequence[Option], names: object) -> int | None:
     """The first that one of the names spells. Imported labels often differ in case."""
     for spell in (str, lambda name: str(name).strip().casefold()):
         for spellings in zip(*options, strict=True):
             spelled = list(map(spell, spellings))
-            for name in names if isinstance(names, list) else [names]:
-                if spell(name) in spelled:
-                    return spelled.index(spell(name))
+            named = set(map(spell, names if isinstance(names, list) else [names]))
+            if found := [index for index, name in enumerate(spelled) if name in named]:
+                return found[0]
     return None

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
 from nextlabel.errors import LabelError
-from nextlabel.labelstudio.control import Option, Picture, Tag, find_option
+from nextlabel.labelstudio.control import Option, Picture, Tag, find_option, unasked
 from nextlabel.labelstudio.projects import Json, checked_results
 from nextlabel.labelstudio.shapes import Shape
 from nextlabel_model.frames import Size
@@ -34,7 +34,8 @@ def find_pens(tags: Sequence[Tag]) -> list[Pen]:
         if tool != tag.kind:
             pens += [Pen(option, tool, tag.name, None) for option in tag.options]
         else:
-            for labels in (other for other in tags if other.kind == "labels"):
+            # Further `Labels` tags say more about the same region, such as how severe it is.
+            for labels in [other for other in tags if other.kind == "labels"][:1]:
                 pens += [Pen(option, tool, tag.name, labels.name) for option in labels.options]
     return pens
 
@@ -64,6 +65,10 @@ class Drawing:
     def drawn_with(self) -> set[str]:
         return {name for pen in self.pens for name in (pen.tag, pen.labels_tag) if name}
 
+    @property
+    def topics(self) -> set[str]:
+        return {"regions"}
+
     def class_of(self, label: str) -> str:
         return label
 
@@ -87,7 +92,13 @@ class Drawing:
                 # A bare tool and its `Labels` give an entry each, under one id.
                 paired = (kind in TOOLS or kind == "labels") and entry.get("id")
                 regions.setdefault(str(paired) if paired else place, []).append(entry)
+        if not regions and unasked(results):
+            raise LabelError(
+                "The annotation is older than the config's drawing tool, so it does not say that "
+                "the image is clean. Open it, draw what is there, and press Update."
+            )
         for entries in regions.values():
+            entries.sort(key=lambda entry: str(entry.get("from_name")) not in ours)
             value = {key: part for entry in entries for key, part in entry.get("value", {}).items()}
             found = (find_option(options, e.get("value", {}).get(e["type"], [])) for e in entries)
             index = next((index for index in found if index is not None), None)

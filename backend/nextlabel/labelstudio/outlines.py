@@ -10,8 +10,9 @@ from nextlabel.labelstudio.projects import Json
 from nextlabel.labelstudio.rle import mask_to_rle
 from nextlabel.labelstudio.shapes import Shape, in_percent
 from nextlabel_model.frames import Bytes, Size
+from nextlabel_model.tasks.boxes import Detections
 from nextlabel_model.tasks.masks import IGNORE, MaskProposal, Masks
-from nextlabel_model.tasks.regions import Region, confidence, find_objects, region_to_polygon
+from nextlabel_model.tasks.regions import Region, confidence, find_objects, polygons_of
 
 MAX_POLYGONS = 200
 MAX_BRUSH_REGIONS = 40  # each costs the editor a canvas as large as the image
@@ -26,21 +27,18 @@ class Outlines(Drawing):
         return Masks(self.classes)
 
     def read(self, results: list[Json], size: Size) -> Bytes:
-        """Polygons have no holes, so the smaller lies on top. Brush strokes lie on those."""
+        """Shapes have no holes, so the smaller lies on top. Brush strokes lie on those."""
         truth, shapes = np.zeros(size, np.uint8), list(self.shapes(results, size))
         shapes.sort(key=lambda shape: -_area(shape[1]))
+        finer = [pair for pair in shapes if pair[1].kind not in ("rectangle", "keypoint")]
+        boxed = any(shape.kind == "rectangle" for _, shape in shapes)
+        outlined = Detections.of([(s.xyxy(), channel) for channel, s in finer if boxed], size)
         for channel, shape in shapes:
-            if shape.kind not in ("rectangle", "keypoint"):
-                _paint(truth, channel, shape.region())
-        # A box around an outlined object is its prompt. Any other is all that we know of one.
-        boxes = [
-            (channel, shape)
-            for channel, shape in shapes
-            if shape.kind == "rectangle" and not _holds(truth, channel, shape.region())
-        ]
-        for channel, shape in reversed(boxes):
-            window, inside = shape.region()
-            _paint(truth, channel, Region(window, inside & (truth[window] == 0)))
+            # A box around an outlined object is its prompt. Any other is all that we know of one.
+            prompt = shape.kind == "rectangle" and _encloses(shape, outlined, channel)
+            if not prompt and shape.kind != "keypoint":
+                window, inside = shape.region()
+                truth[window][inside] = channel or IGNORE
         for channel, shape in shapes:
             if shape.kind == "keypoint":
                 require_cover(channel, _holds(truth, channel, shape.region()), shape)
@@ -69,21 +67,30 @@ class Outlines(Drawing):
 
     def _write(self, pen: Pen, proposal: MaskProposal, region: Region) -> list[Json]:
         size = len(proposal.mask), proposal.mask.shape[1]
-        if pen.tool == "brush":
-            rows, columns = region.window
-            rle = mask_to_rle(region.inside, size, (rows.start, columns.start))
-            value: Json = {"format": "rle", "rle": rle}
-        else:
-            value = {"points": in_percent(region_to_polygon(region), size).tolist(), "closed": True}
-        return self.entries(pen, value, confidence(proposal, region), size)
+        if pen.tool == "polygon":
+            return [
+                entry
+                for part, points in polygons_of(region, proposal.mask)
+                for entry in self.entries(
+                    pen,
+                    {"points": in_percent(points, size).tolist(), "closed": True},
+                    confidence(proposal, part),
+                    size,
+                )
+            ]
+        rle = mask_to_rle(region.inside, size, (region.window[0].start, region.window[1].start))
+        return self.entries(pen, {"format": "rle", "rle": rle}, confidence(proposal, region), size)
 
 
 def _area(shape: Shape) -> float:
     return 0 if shape.kind == "brush" else cv2.contourArea(shape.points().astype(np.float32))
 
 
-def _paint(truth: Bytes, channel: int, region: Region) -> None:
-    truth[region.window][region.inside] = channel or IGNORE
+def _encloses(box: Shape, outlined: Detections, channel: int) -> bool:
+    """Whether most of some outlined object of that channel lies in the box."""
+    own, xyxy = outlined[outlined.channel == channel], box.xyxy()
+    shared = np.minimum(own.xyxy[:, 2:], xyxy[2:]) - np.maximum(own.xyxy[:, :2], xyxy[:2])
+    return bool((shared.clip(0).prod(1) > 0.6 * own.sides.prod(1)).any())
 
 
 def _holds(truth: Bytes, channel: int, region: Region) -> bool:

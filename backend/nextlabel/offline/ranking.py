@@ -14,7 +14,7 @@ from nextlabel.settings import load_settings
 from nextlabel_model.acquisition.batch import History, Rule
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.datasets.images import open_frame
-from nextlabel_model.datasets.label_table import csv_bytes
+from nextlabel_model.datasets.text import csv_bytes
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Frame
 from nextlabel_model.learners.features import PROJECTION_IMAGES, Features, Projection

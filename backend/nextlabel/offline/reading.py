@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from nextlabel.offline.folders import track
+from nextlabel.offline.folders import skipping, track
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.folds import Folds, spread
 from nextlabel_model.frames import Example, Frame
@@ -14,7 +14,13 @@ from nextlabel_model.learners.features import PROJECTION_IMAGES, Features, Proje
 
 def read_labels(dataset: Dataset, names: Sequence[str]) -> list[Example]:
     """In an order of which every beginning holds every class that it can."""
-    return spread([dataset.example(name) for name in track(names, "Reading labels")], len(names))
+    examples = []
+    for name in track(names, "Reading labels"):
+        with skipping(name, {}):
+            example = dataset.example(name)
+            example.frame.pixels()  # a file that is cut short must not end the run halfway
+            examples.append(example)
+    return spread(examples, len(examples))
 
 
 def fit_projection(features: Features, frames: Sequence[Frame]) -> Projection:

@@ -1,7 +1,6 @@
 """Training on a dataset folder, within a time limit."""
 
 import json
-import sys
 import tempfile
 import time
 from collections.abc import Sequence
@@ -32,6 +31,7 @@ from nextlabel_model.learners.scout import Scouting
 from nextlabel_model.tasks import Located, Task
 from nextlabel_model.trial import Trial
 
+ENDLESS = 10**9  # steps: the clock ends the run
 MAX_VALIDATION = 120
 SHEET_PAIRS = 12
 
@@ -57,7 +57,7 @@ def train(
     if minutes is not None and not 0 < minutes <= MAX_MINUTES:
         raise NextlabelError(f"Give more than 0 minutes, and at most {MAX_MINUTES}.")
     recipe, data = training_recipe(settings, settings), Dataset.open(Path(dataset).expanduser())
-    recipe = replace(recipe, steps=settings.train_steps or sys.maxsize)
+    recipe = replace(recipe, steps=settings.train_steps or ENDLESS)
     task, seed = data.task, settings.seed if seed is None else seed
     names, folder = data.sample(labels, seed), None if out is None else new_folder(out)
     examples = read_labels(data, names)
@@ -97,7 +97,8 @@ def _contest(
     began, scouts = time.monotonic(), only != Finetuned.name
     projection = fit_projection(cache, [example.frame for example in examples]) if scouts else None
     # Classes are the scout's strength, and for them its features are nearly all that it costs.
-    share = 0.8 if only or not isinstance(task, Located) else 0.2
+    share, burden = (0.2, 0.5) if isinstance(task, Located) else (0.8, 0.8)
+    share = 0.8 if only else share
     examples, read = give_folds(examples, cache, projection, began + share * (deadline - began))
     judged = examples[: read or None]
     surplus = {e.stamp for e in [e for e in judged if e.fold == VALIDATION][MAX_VALIDATION:]}
@@ -125,7 +126,7 @@ def _contest(
             lambda done: progress.update(row, completed=done),
         )
         trial.calibrate(tuned)
-    if scout and not trial.prefers(tuned, scout):
+    if scout and not trial.prefers(tuned, scout, burden):
         return scout, judged, trial
     return tuned, [example for example in examples if example.fold != VALIDATION], trial
 

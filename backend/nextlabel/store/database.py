@@ -10,7 +10,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError
 
-FORMAT = 1
+FORMAT = 2
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -47,9 +47,10 @@ class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
         found = self.rows("PRAGMA user_version")[0][0]
-        if found > FORMAT:
+        if found not in (0, FORMAT):
+            fix = "Upgrade it" if found > FORMAT else f"Delete {path.parent}, and connect again"
             raise NextlabelError(
-                f"{path} has format {found}, and this nextlabel reads up to {FORMAT}. Upgrade it."
+                f"{path} has format {found}, and this nextlabel reads {FORMAT}. {fix}."
             )
         if not found:
             with closing(self._connect()) as connection:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import PureWindowsPath
 from typing import Any
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
@@ -19,6 +18,8 @@ from nextlabel_model.tasks.boxes import Boxes, Detections
 class _Image(BaseModel):
     id: int | str
     file_name: str
+    width: int | None = None
+    height: int | None = None
 
 
 class _Category(BaseModel):
@@ -51,6 +52,11 @@ class Coco(Layout):
         return name in self._boxes
 
     def truth(self, name: str, size: Size) -> Detections:
+        if (stated := self._sizes.get(name, size)) != size:
+            raise DatasetError(
+                f"{self.path} gives {name} {stated[1]} x {stated[0]} pixels, but once upright it "
+                f"has {size[1]} x {size[0]}. Use the images that the boxes were drawn on."
+            )
         return Detections.of(self._boxes[name], size)
 
     def write(
@@ -102,9 +108,16 @@ class Coco(Layout):
         return named or dict(enumerate(self.listed or ()))
 
     @cached_property
+    def _sizes(self) -> dict[str, Size]:
+        stated = ((i.file_name, i.height, i.width) for i in self._file.images)
+        return {
+            self.image_named(name): (high, wide) for name, high, wide in stated if high and wide
+        }
+
+    @cached_property
     def _boxes(self) -> dict[str, list[tuple[list[float], int]]]:
         channels = {name.casefold(): at for at, name in enumerate(self.task.classes, 1)}
-        names = {str(image.id): image_name(image.file_name) for image in self._file.images}
+        names = {str(image.id): self.image_named(image.file_name) for image in self._file.images}
         boxes: dict[str, list[tuple[list[float], int]]] = {name: [] for name in names.values()}
         for box in self._file.annotations:
             channel = channels.get(self._categories.get(box.category_id, "").casefold())
@@ -119,8 +132,3 @@ class Coco(Layout):
                 corners = [x, y, x + width, y + height]
                 boxes[names[str(box.image_id)]].append((corners, 0 if box.iscrowd else channel))
         return boxes
-
-
-def image_name(written: str) -> str:
-    """Below `images/`, with either kind of slash."""
-    return ("/" + PureWindowsPath(written.strip()).as_posix()).rpartition("/images/")[2].lstrip("/")

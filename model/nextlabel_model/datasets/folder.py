@@ -1,6 +1,7 @@
 """A dataset folder: `images/`, labels in one of the `LAYOUTS`, and `dataset.json`."""
 
 import json
+import logging
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from nextlabel_model.datasets.coco import Coco
-from nextlabel_model.datasets.images import list_images, open_frame
+from nextlabel_model.datasets.images import open_frame
 from nextlabel_model.datasets.label_table import LabelTable
 from nextlabel_model.datasets.layout import Layout
 from nextlabel_model.datasets.mask_files import MaskFiles
@@ -22,6 +23,8 @@ from nextlabel_model.errors import DatasetError
 from nextlabel_model.frames import Example
 from nextlabel_model.tasks import Task
 from nextlabel_model.tasks.task import MAX_CLASSES
+
+log = logging.getLogger(__name__)
 
 LAYOUTS: dict[str, type[Layout]] = {"masks": MaskFiles, "boxes": Coco, "classes": LabelTable}
 """By the name of their task."""
@@ -56,7 +59,9 @@ class Dataset:
             )
         pool, test = facts.pool, set(facts.test)
         if pool is None:
-            pool = [n for n in list_images(root / "images") if layout.has(n) and n not in test]
+            pool = [name for name in layout.images if layout.has(name) and name not in test]
+            if unlabelled := sum(not layout.has(name) for name in layout.images):
+                log.warning("%d image(s) in %s have no label, and are left out.", unlabelled, root)
         if missing := [name for name in pool if not layout.has(name)]:
             raise DatasetError(
                 f"{layout.path} has no label for {missing[0]}, and dataset.json has it in the pool "

@@ -8,15 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel_model.datasets.coco import image_name
 from nextlabel_model.datasets.layout import Layout
-from nextlabel_model.datasets.text import read_text
+from nextlabel_model.datasets.text import FORMULA, csv_bytes, read_text
 from nextlabel_model.errors import DatasetError
 from nextlabel_model.frames import Bytes, Size
 from nextlabel_model.tasks import Task
 from nextlabel_model.tasks.classes import Classes, Question
-
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 class LabelTable(Layout):
@@ -76,18 +73,10 @@ class LabelTable(Layout):
         for separator in ",;\t":
             try:
                 if rows := list(_below_header(text, separator)):
-                    return rows
+                    return [(line, self.image_named(name), label) for line, name, label in rows]
             except csv.Error as error:
                 raise DatasetError(f"{self.path} is not CSV ({error}). Mend it.") from None
         raise DatasetError(f"{self.path} has no rows under a header `image,label`. Add them.")
-
-
-def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    file = io.StringIO()
-    cells = ([f"'{c}" if str(c).startswith(_FORMULA) else c for c in row] for row in rows)
-    csv.writer(file).writerows([header, *cells])
-    return file.getvalue().encode(errors="surrogateescape")
 
 
 def _below_header(text: str, separator: str) -> Iterator[tuple[int, str, str]]:
@@ -97,10 +86,10 @@ def _below_header(text: str, separator: str) -> Iterator[tuple[int, str, str]]:
     )
     for row in reader:
         cells = [cell.strip() for cell in row]
-        cells = [c[1:] if c[:1] == "'" and c[1:].startswith(_FORMULA) else c for c in cells]
+        cells = [c[1:] if c[:1] == "'" and c[1:].startswith(FORMULA) else c for c in cells]
         if columns:
             image, label = (cells[at] if at < len(cells) else "" for at in columns)
             if image:
-                yield reader.line_num, image_name(image), label
+                yield reader.line_num, image, label
         elif {"image", "label"} <= set(names := [cell.casefold() for cell in cells]):
             columns = names.index("image"), names.index("label")

@@ -2,9 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
 from typing import Any, ClassVar
 
+from nextlabel_model.datasets.images import list_images
+from nextlabel_model.errors import DatasetError
 from nextlabel_model.frames import Size
 from nextlabel_model.tasks import Task
 
@@ -17,6 +20,32 @@ class Layout(ABC):
     def __init__(self, root: Path, listed: Sequence[str] | None) -> None:
         """`listed` is the `classes` of `dataset.json`, if that names them."""
         self.path, self.listed = root / self.file, listed
+
+    @cached_property
+    def images(self) -> list[str]:
+        return list_images(self.path.parent / "images")
+
+    def image_named(self, written: str) -> str:
+        """The file that a label names: in any case, and with or without folders or a suffix."""
+        parts = PurePosixPath(written.strip().replace("\\", "/")).parts
+        for start in range(len(parts)):
+            name = "/".join(parts[start:])
+            found = self._spellings.get(name.casefold(), [])
+            if name in found or len(found) == 1:
+                return name if name in found else found[0]
+        raise DatasetError(
+            f"{self.path} labels {written!r}, and no one file in images/ has that name. Add the "
+            "file, or remove its label."
+        )
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.images:
+            path = PurePosixPath(name.casefold())
+            for spelling in {str(path), str(path.with_suffix("")), path.name, path.stem}:
+                spellings.setdefault(spelling, []).append(name)
+        return spellings
 
     def facts(self, task: Task) -> dict[str, Any]:
         """What else `dataset.json` must say, for what `write` wrote to be read."""

@@ -20,6 +20,10 @@ BACKGROUND = "background"
 class MaskFiles(Layout):
     kind, file = "segmentation", "masks"
 
+    def __init__(self, root: Path, listed: Sequence[str] | None) -> None:
+        lone = listed and len(listed) == 1 and not _is_background(listed[0])
+        super().__init__(root, [BACKGROUND, *listed] if listed and lone else listed)
+
     @cached_property
     def task(self) -> Masks:
         if self.listed is None:
@@ -77,15 +81,15 @@ class MaskFiles(Layout):
     @cached_property
     def _is_black_and_white(self) -> bool:
         """Whether no mask holds a 1. Then white is the one class, as most tools save it."""
-        for path in self.path.rglob("*.png"):
-            with Image.open(path) as image:
+        for name in filter(self.has, self.images):
+            with Image.open(self.mask_path(name)) as image:
                 if image.histogram()[1]:
                     return False
         return True
 
 
 def _is_background(name: str) -> bool:
-    return name.strip("_ ").casefold() == BACKGROUND
+    return name.strip("_ ").casefold() in (BACKGROUND, "bg")
 
 
 def _grey(image: Image.Image, path: Path) -> Image.Image:

@@ -1,10 +1,15 @@
-"""Reading a dataset's text files."""
+"""The text files of datasets and results."""
 
+import csv
+import io
 import json
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from nextlabel_model.errors import DatasetError
+
+FORMULA = ("=", "+", "-", "@", "\t", "\r")
 
 
 def read_text(path: Path) -> str:
@@ -24,3 +29,11 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(found, dict):
         raise DatasetError(f"{path} must hold one JSON object, between {{ and }}. Mend it.")
     return found
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    file = io.StringIO()
+    cells = ([f"'{c}" if str(c).startswith(FORMULA) else c for c in row] for row in rows)
+    csv.writer(file).writerows([header, *cells])
+    return file.getvalue().encode(errors="surrogateescape")

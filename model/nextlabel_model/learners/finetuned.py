@@ -73,7 +73,7 @@ class Finetuned:
     ) -> None:
         self.task, self.thresholds = task, [0.5] * len(task.classes)
         self._recipe, self._view, self._device, self._steps_run = recipe, view, features.device, 0
-        folder = features.weights_folder
+        self._features, folder = features, features.weights_folder
         self._network = Network(task, recipe.architecture, recipe.encoder, folder, fresh=fresh)
         self._network.to(self._device.place, memory_format=self._device.layout).eval()  # type: ignore[call-overload]
 
@@ -114,6 +114,12 @@ class Finetuned:
         model = cls(task, recipe, view, features, fresh=False)
         model._load(WarmStart(weights, task.classes))
         model._steps_run = settings["steps_run"]
+        return model
+
+    def widened(self, task: Task) -> "Finetuned":
+        """The same model for a task with more classes, of which it has learned nothing."""
+        model = Finetuned(task, self._recipe, self._view, self._features, fresh=False)
+        model._load(WarmStart(self.weights(), self.task.classes))
         return model
 
     def settings(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from nextlabel_model.acquisition.scores import entropy
 from nextlabel_model.frames import Floats, Size
 from nextlabel_model.tasks import tallies
-from nextlabel_model.tasks.masks import share_loss
+from nextlabel_model.tasks.losses import share_loss
 from nextlabel_model.tasks.task import Extent, Located
 from nextlabel_model.tiling import Tile
 

@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nextlabel_model.frames import Size
+from nextlabel_model.frames import Bytes, Size
 from nextlabel_model.tasks.masks import MaskProposal
 from nextlabel_model.tiling import Window
 
 SPECK_PIXELS, SURE = 8, 0.9
-CRUMB_SHARE, LIKELY = 0.1, 0.6
+CRUMB_PIXELS, CRUMB_SHARE, LIKELY = 200, 0.1, 0.6
 MAX_POINTS = 40
+FAITHFUL, MAX_CUTS = 0.65, 4  # the IoU of a polygon with its region; halvings to reach that
 _SQUARE = np.ones((2, 2), np.uint8)
 
 
@@ -49,7 +50,7 @@ def find_objects(proposal: MaskProposal, channel: int, gap: int) -> Iterator[Rim
         cv2.dilate(inside, np.ones((gap // 2 * 2 + 1,) * 2, np.uint8), inside)
     contours = cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     rims = [Rim(channel, contour, round(cv2.contourArea(contour))) for contour in contours]
-    crumb = CRUMB_SHARE * max((rim.area for rim in rims), default=0)
+    crumb = min(CRUMB_SHARE * max((rim.area for rim in rims), default=0), CRUMB_PIXELS)
     for rim in rims:
         region = rim.region(proposal)
         needed = SURE if region.inside.sum() < SPECK_PIXELS else LIKELY * (rim.area < crumb)
@@ -62,7 +63,36 @@ def confidence(proposal: MaskProposal, region: Region) -> float:
     return float(proposal.level[region.window][region.inside].mean()) / 255
 
 
-def region_to_polygon(region: Region) -> NDArray[np.float64]:
+def polygons_of(
+    region: Region, mask: Bytes, cuts: int = MAX_CUTS
+) -> Iterator[tuple[Region, NDArray[np.float64]]]:
+    """One polygon if that is faithful. A ring or a long winding crack is cut into parts."""
+    points = _outer_edge(region)
+    (rows, columns), inside = region
+    drawn = np.zeros_like(inside)
+    window, covered = polygon_to_region(
+        points - [columns.start, rows.start], (len(inside), inside.shape[1])
+    )
+    drawn[window] = covered
+    # Other objects that it covers get polygons of their own, on top.
+    extra = drawn & (mask[region.window] == 0)
+    if not cuts or (drawn & inside).sum() >= FAITHFUL * (inside | extra).sum():
+        yield region, points
+        return
+    axis = int(inside.shape[1] > len(inside))
+    first = np.expand_dims(np.arange(inside.shape[axis]) < inside.shape[axis] // 2, 1 - axis)
+    for half in (inside & first, inside & ~first):
+        count, parts, boxes, _ = cv2.connectedComponentsWithStats(half.view(np.uint8))
+        for index in range(1, count):
+            left, top, width, height, area = boxes[index].tolist()
+            own = parts[top : top + height, left : left + width] == index
+            top, left = top + rows.start, left + columns.start
+            if area >= SPECK_PIXELS:
+                part = Region((slice(top, top + height), slice(left, left + width)), own)
+                yield from polygons_of(part, mask, cuts - 1)
+
+
+def _outer_edge(region: Region) -> NDArray[np.float64]:
     """(points, 2), as x and y: its outer edge, as closely as `MAX_POINTS` allow."""
     corners = cv2.dilate(np.pad(region.inside, ((0, 1), (0, 1))).view(np.uint8), _SQUARE)
     edge = max(cv2.findContours(corners, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0], key=len)

@@ -49,6 +49,10 @@ class Task(ABC):
     def channels(self) -> int:
         return len(self.classes) + 1
 
+    def extends(self, earlier: Mapping[str, Any]) -> bool:
+        """Whether this is the task of that description, perhaps with more classes."""
+        return bool(earlier["task"] == self.name and set(earlier["classes"]) <= set(self.classes))
+
     def can_learn(self, labels: Iterable[frozenset[Any]]) -> bool:
         """Whether labels with these classes present are enough to teach anything."""
         return any(labels)
