@@ -97,6 +97,8 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
 
 
 def _turn(image: Image.Image) -> object:
+    if image.format == "WEBP":  # Chromium, and so the editor, shows these as they are stored
+        return None
     # Not `exif_transpose`, which rewrites the other tags too and fails on cameras' mistyped ones.
     return image.getexif().get(ExifTags.Base.Orientation)
 

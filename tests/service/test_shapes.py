@@ -1,5 +1,6 @@
 """Each shape's proposals, as Chromium draws them on plain and on EXIF-rotated photos."""
 
+import base64
 import io
 import re
 
@@ -9,6 +10,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from nextlabel.labelstudio.templates import write_config
+from nextlabel_model.frames import decode_image
 from nextlabel_model.tasks.boxes import box_iou
 from stage import eventually
 from toys import CLASSES, is_turned
@@ -63,3 +65,16 @@ def test_a_proposal_lies_on_the_object_and_is_learned_from_once_submitted(
         page.get_by_role("button", name="Submit current annotation").click()
     stage.settle(verified=17)
     assert list(stage.project.labels.verified()[-1].classes) == [stage.control.class_of("wide")]
+
+
+def test_each_format_is_turned_only_if_the_browser_turns_it(page):
+    measure = (
+        "async url => { const i = new Image(); i.src = url; await i.decode(); return i.height }"
+    )
+    page.goto("about:blank")
+    for format in ("jpeg", "png", "webp"):
+        file, exif = io.BytesIO(), Image.Exif()
+        exif[0x0112] = 6
+        Image.new("RGB", (40, 20)).save(file, format, exif=exif)
+        url = f"data:image/{format};base64,{base64.b64encode(file.getvalue()).decode()}"
+        assert len(decode_image(file.getvalue())) == page.evaluate(measure, url)
