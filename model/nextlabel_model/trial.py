@@ -79,11 +79,12 @@ class Trial:
                 other = self._tallies(learner, self._sample, unseen=True)
             validation = self._tallies(learner, self.validation, unseen=True)
             (merit, count), (fair_merit, fair_count) = _merits(other), _merits(validation)
-            score = partial(learner.task.score, thresholds=best_thresholds(merit, count))
+            choose = partial(best_thresholds, usual=learner.task.usual_threshold)
+            score = partial(learner.task.score, thresholds=choose(merit, count))
             self._evidence[learner] = Evidence(validation, learner.name, score(seen.sum(0)), score)
             say = (fair_count / (fair_count + EVEN_SAY))[:, None]
             merit = say * fair_merit + (1 - say) * merit
-            self._thresholds[learner] = best_thresholds(merit, count + fair_count)
+            self._thresholds[learner] = choose(merit, count + fair_count)
         return self._evidence[learner]
 
     def _tallies(self, learner: Learner, examples: Sequence[Example], *, unseen: bool) -> Tallies:

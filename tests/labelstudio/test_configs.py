@@ -83,7 +83,7 @@ def test_aliases_nested_keys_and_other_tags():
             ],
             "classes",
             "c",
-            {"d": "each region", "k": "does not predict", "e": "each task", "f": "not on"},
+            {"d": "each region", "k": "does not predict", "e": "each task", "f": "toName"},
         ),
     ],
 )

@@ -43,7 +43,7 @@ def test_the_score_is_iou_over_all_pixels_without_the_ignored():
 
 def test_calibration_finds_the_level_that_separates():
     output, truth = np.uint8([[[1, 1, 1, 1]], [[30, 50, 100, 110]]]), np.uint8([[0, 0, 1, 1]])
-    thresholds = best_thresholds(overlaps(TASK.tally(output, truth)), np.array([9, 0]))
+    thresholds = best_thresholds(overlaps(TASK.tally(output, truth)), np.array([9, 0]), 0.5)
     assert (TASK.propose(output, thresholds).mask == truth).all()
     assert thresholds[1] == 0.5
 

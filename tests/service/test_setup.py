@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -30,6 +31,11 @@ def test_the_demo_learns_by_itself_with_a_simulated_annotator(
         Child("demo", [*NEXTLABEL, "demo", *map(str, options)], output=output),
     ):
         eventually(lambda: "v2 (scout) promoted" in log.read_text(), 300, log.read_text)
+        prefix = re.search(r"Status +(.*) \S+ status --project", log.read_text())[1]
+        doctor = subprocess.run(
+            ["env", *shlex.split(prefix), *NEXTLABEL, "doctor"], capture_output=True
+        )
+        assert doctor.returncode == 0, doctor.stdout
     assert re.search(r"Open +http://127.0.0.1:\d+/projects/1/data", log.read_text())
     assert "Error" not in log.read_text()
 

@@ -35,10 +35,12 @@ def train(
     images, scores = manifest["validation"]["images"], manifest["validation"]["scores"]
     for name, score in scores.items():
         typer.echo(f"{name}: {manifest['metric']} {score:.3f} on {images} validation image(s)")
-    typer.echo(
-        f"Wrote the {manifest['learner']} model, trained on {len(manifest['trained_on']):,} "
-        f"images, to {out}. See {out / 'sheet.jpg'}"
-    )
+    kept, used, count = manifest["learner"], len(manifest["trained_on"]), manifest["labels"]
+    if used < count:
+        why = "more --minutes would read them" if kept == "scout" else "they validate"
+        typer.echo(f"{count - used:,} of the {count:,} labels were not trained on: {why}.")
+    typer.echo(f"Wrote the {kept} model, trained on {used:,} images, to {out}.")
+    typer.echo(f"See {out / 'sheet.jpg'}")
 
 
 @app.command()
@@ -53,7 +55,7 @@ def predict(
     done = load(model).predict(images, out)
     for name, count in done.found.most_common():
         typer.echo(f"{name}: in {count:,} image(s)")
-    typer.echo(f"Wrote labels for {done.images:,} images to {out}. See {out / 'sheet.jpg'}")
+    typer.echo(f"Wrote labels for {done.images:,} image(s) to {out}. See {out / 'sheet.jpg'}")
     if done.skipped:
         raise NextlabelError(f"{len(done.skipped):,} file(s), named above, could not be read.")
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Console
 from rich.table import Table
+from rich.text import Text
 
 
 def print_status(status: dict[str, Any]) -> None:
@@ -31,25 +32,20 @@ def print_status(status: dict[str, Any]) -> None:
         for place, text in enumerate(texts):
             style = "yellow" * (title == "Alerts")
             table.add_row("" if place else title, _printable(text), style=style)
-    _print(table)
+    Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def print_findings(findings: Iterable[tuple[str, str, str]]) -> bool:
     """Each as it comes. Returns whether any failed."""
     styles, failed = {"ok": "green", "note": "yellow", "failed": "red", "skipped": "dim"}, False
     for check, state, text in findings:
-        table = Table.grid()
-        table.add_column(width=9, style=styles[state])
-        table.add_column(width=23, style="bold")
-        table.add_column(overflow="fold")
-        table.add_row(state, check, _printable(text))
-        _print(table)
+        line = Text.assemble(
+            (f"{state:9}", styles[state]), (f"{check:22} ", "bold"), _printable(text)
+        )
+        # Unwrapped, so that a command in it can be pasted.
+        Console(soft_wrap=True).print(line)
         failed |= state == "failed"
     return failed
-
-
-def _print(table: Table) -> None:
-    Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def _printable(text: str) -> str:

@@ -1,6 +1,7 @@
 """The demo: Label Studio, a backend and a project, until Ctrl-C."""
 
 import hashlib
+import json
 import re
 import shlex
 import sys
@@ -13,7 +14,7 @@ from rich.progress import track
 from rich.text import Text
 
 from nextlabel.demo.annotator import SimulatedAnnotator
-from nextlabel.demo.services import USER, free_port, local_backend, local_studio
+from nextlabel.demo.services import USER, LocalBackend, free_port, local_backend, local_studio
 from nextlabel.errors import NextlabelError
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.folders import IMAGE_NAMES, folder_project, import_folder
@@ -24,6 +25,7 @@ from nextlabel.status import project_status
 from nextlabel.wiring import connect
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.errors import DatasetError
+from nextlabel_model.files import write_whole
 from nextlabel_model.synthetic.panels import write_panels
 
 PANELS, SECONDS_PER_LABEL = 400, 3
@@ -67,12 +69,13 @@ def run_demo(
         project = connect(backend.settings, id, backend.url)
         with console.status("Importing the images") as line:
             import_folder(studio.api, id, str(images), lambda n: line.update(f"Imported {n:,}"))
-        data_dir = shlex.quote(str(backend.settings.data_dir))
+        settings = _settings_file(directory / "nextlabel.toml", backend)
+        variables = f"NEXTLABEL_DATA_DIR= NEXTLABEL_CONFIG={shlex.quote(str(settings))}"
         command = shlex.join([sys.argv[0], "status", "--project", str(id)])
         console.print(
             f"\nOpen      {studio.url}/projects/{id}/data and press Label All Tasks\n"
             f"Log in    {USER}\nPassword  {studio.password}\n"
-            f"Status    NEXTLABEL_DATA_DIR={data_dir} {command}\n"
+            f"Status    {variables} {command}\n"
             "Ctrl-C stops the demo. Started again, it goes on where it was.\n"
         )
         control = parse_config(config).control
@@ -81,6 +84,18 @@ def run_demo(
             annotator = SimulatedAnnotator(studio.api, id, control, dataset, tuple(names))
         _watch(project, backend.process, annotator)
         raise NextlabelError(f"The backend stopped. See {backend.log}.")
+
+
+def _settings_file(path: Path, backend: LocalBackend) -> Path:
+    """With it, `status` and `doctor` work on the demo. It holds the token."""
+    names = ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY", "NEXTLABEL_DATA_DIR")
+    lines = (
+        f"{name.removeprefix('NEXTLABEL_').lower()} = "
+        f"{json.dumps(backend.environment[name], ensure_ascii=False)}\n"
+        for name in names
+    )
+    write_whole(path, "".join(lines).encode(), mode=0o600)
+    return path
 
 
 def _watch(project: Project, backend: Child, annotator: SimulatedAnnotator | None) -> None:

@@ -65,7 +65,7 @@ def parse_config(xml: str) -> Config:
     found = (f"{_title(n)}: {_obstacle(n, pictures[0]) or 'no labels or no tool'}" for n in nodes)
     raise ConfigError(
         f"The labelling config has no control that nextlabel serves ({'; '.join(found) or 'none'})"
-        f". Add one of {', '.join(SHAPES.values())} on the image, with at least one label."
+        f". It needs one of {', '.join(SHAPES.values())} on the image, with at least one label."
     )
 
 
@@ -76,7 +76,7 @@ def _parse(xml: str) -> Element:
         root = fromstring(xml.strip(), forbid_dtd=True)
     except (ParseError, DefusedXmlException, UnicodeError) as error:
         raise ConfigError(
-            f"The labelling config is not plain XML ({error}). Mend it under Labeling Interface."
+            f"The labelling config is not plain XML ({error}). Mend it; an & is written &amp;."
         ) from None
     for node in root.iter():  # the editor takes attributes in any case
         node.attrib = {name.lower(): value for name, value in node.attrib.items()}
@@ -111,7 +111,7 @@ def _obstacle(node: Element, picture: Picture) -> str | None:
     """Why no model could serve that control."""
     kind = node.tag.lower()
     obstacles = {
-        f"it is not on the image {picture.name!r}": picture.name
+        f"its toName is not the image {picture.name!r}": picture.name
         not in map(str.strip, node.attrib["toname"].split(",")),
         "nextlabel does not predict this tag": kind.removesuffix("labels")
         not in (*TOOLS, "", "choices"),
@@ -128,7 +128,7 @@ def _obstacle(node: Element, picture: Picture) -> str | None:
 def _passed_over(tag: Tag, control: Control) -> str:
     shared = {option.stored for option in tag.options} & set(control.task.classes)
     if shared and tag.kind != "choices":
-        return "but what is drawn with it is learned from"
+        return "another control proposes its labels; what is drawn with it is learned from"
     if tag.kind == "labels" and not isinstance(control, Choices):
         return "a region is proposed with one label"
     if tag.conditions and isinstance(control, Choices):

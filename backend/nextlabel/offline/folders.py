@@ -1,4 +1,4 @@
-"""The folders that offline work reads, and its progress bars."""
+"""What the offline commands share: settings, folders of images, progress bars."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,9 +7,11 @@ from os import PathLike
 from pathlib import Path
 from typing import TypeVar
 
+import torch
 from rich.console import Console
 from rich.progress import Progress, TaskID
 
+from nextlabel.settings import Settings, load_settings
 from nextlabel_model.datasets.images import list_images
 from nextlabel_model.errors import ImageError
 
@@ -17,6 +19,14 @@ log = logging.getLogger(__name__)
 
 Place = str | PathLike[str]
 Item = TypeVar("Item")
+
+
+def offline_settings() -> Settings:
+    """The service's settings, with their limit on threads put in force."""
+    settings = load_settings()
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    return settings
 
 
 def find_images(place: Place) -> dict[str, Path]:

@@ -13,8 +13,7 @@ from PIL import Image
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features
 from nextlabel.offline import sheet
-from nextlabel.offline.folders import Place, find_images, skipping, track
-from nextlabel.settings import load_settings
+from nextlabel.offline.folders import Place, find_images, offline_settings, skipping, track
 from nextlabel.store.versions import Manifest, read_manifest, read_weights
 from nextlabel_model.datasets.folder import LAYOUTS, describe_dataset, new_folder
 from nextlabel_model.datasets.images import open_frame
@@ -42,7 +41,7 @@ class Model:
     def predict(self, images: Place, out: Place) -> Predicted:
         """Write labels for the images, as in a dataset folder, and `sheet.jpg`."""
         task, thresholds, paths = self.learner.task, self.learner.thresholds, find_images(images)
-        masks = isinstance(task, Masks)
+        masks, located = isinstance(task, Masks), isinstance(task, Located)
         stems = Counter(Path(name).with_suffix("") for name in paths)
         if masks and (twice := [stem for stem, count in stems.items() if count > 1]):
             raise NextlabelError(f"Two images are called {twice[0]}, so one must be renamed.")
@@ -74,9 +73,9 @@ class Model:
         describe_dataset(done.folder, **facts, **layout.facts(task), notes="Model-labelled.")
         sheet.save_sheet(
             done.folder / "sheet.jpg",
-            f"{len(shown)} of {done.images:,} images, those with findings first",
+            f"{len(shown)} of {done.images:,} images" + ", those with findings first" * located,
             [cell for *_, cell in sorted(shown, reverse=True)],
-            task.classes if isinstance(task, Located) else (),
+            task.classes if located else (),
         )
         return done
 
@@ -88,10 +87,10 @@ def load(model: Place) -> Model:
     folder = Path(model).expanduser()
     try:
         manifest = read_manifest(folder)
-        keeping_nothing = replace(features(load_settings()), directory=None)
+        keeping_nothing = replace(features(offline_settings()), directory=None)
         return Model(restore(manifest, read_weights(folder), keeping_nothing), manifest)
     except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
         raise NextlabelError(
-            f"{folder} holds no model: its manifest.json is missing or damaged. Give a folder that "
+            f"{folder} holds no model, or a damaged one. Give a folder that "
             "`nextlabel train` wrote, or one of a project's versions."
         ) from None

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features, read_projection, write_projection
 from nextlabel.offline import sheet
-from nextlabel.offline.folders import Place, bar, find_images, skipping, track
+from nextlabel.offline.folders import Place, bar, find_images, offline_settings, skipping, track
 from nextlabel.offline.reading import fit_projection, give_folds, read_labels
-from nextlabel.settings import load_settings
 from nextlabel_model.acquisition.batch import History, Rule
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.datasets.images import open_frame
@@ -41,7 +40,7 @@ def rank(
     """
     if not 1 <= top <= MAX_TOP:
         raise NextlabelError(f"Ask for 1 to {MAX_TOP:,} images. Label those, and rank again.")
-    settings, paths = load_settings(), find_images(images)
+    settings, paths = offline_settings(), find_images(images)
     table = _checked(Path(out)) if out else None
     data = Dataset.open(Path(labelled).expanduser()) if labelled else None
     examples = read_labels(data, data.pool) if data else []

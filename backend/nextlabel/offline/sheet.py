@@ -1,6 +1,7 @@
 """A contact sheet: many results at a glance."""
 
 import colorsys
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -70,5 +71,7 @@ def _colour(channel: int) -> tuple[int, ...]:
 
 
 def _write(image: Image.Image, at: tuple[int, int], text: str, colour: tuple[int, ...]) -> None:
-    printable = "".join(letter if letter.isprintable() else "?" for letter in text)
+    # Pillow's own font has only ASCII. Other letters lose their accents, or show as code points.
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    printable = ascii("".join(letters))[1:-1]
     ImageDraw.Draw(image).text(at, printable, colour, _FONT)

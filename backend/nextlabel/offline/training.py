@@ -14,10 +14,10 @@ from safetensors.numpy import save
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features, training_recipe
 from nextlabel.offline import sheet
-from nextlabel.offline.folders import Place, bar
+from nextlabel.offline.folders import Place, bar, offline_settings
 from nextlabel.offline.model import Model
 from nextlabel.offline.reading import fit_projection, give_folds, read_labels
-from nextlabel.settings import MAX_MINUTES, load_settings
+from nextlabel.settings import MAX_MINUTES
 from nextlabel.store.versions import FORMAT
 from nextlabel_model.datasets.folder import Dataset, new_folder
 from nextlabel_model.errors import TrainingError
@@ -33,6 +33,7 @@ from nextlabel_model.trial import Trial
 
 ENDLESS = 10**9  # steps: the clock ends the run
 MAX_VALIDATION = 120
+THOROUGH_SECONDS = 45  # with less in all, the scout gets a quick fit
 SHEET_PAIRS = 12
 
 
@@ -51,7 +52,7 @@ def train(
     Unless `learner` names one, both learners are trained and validation chooses. The `minutes`
     cover everything, counted from `began` on `time.monotonic`'s clock or else from the call.
     """
-    began, settings = began or time.monotonic(), load_settings()
+    began, settings = began or time.monotonic(), offline_settings()
     if learner not in (None, *LEARNERS):
         raise NextlabelError(f"There is no learner {learner!r}. Use {' or '.join(LEARNERS)}.")
     if minutes is not None and not 0 < minutes <= MAX_MINUTES:
@@ -74,6 +75,7 @@ def train(
             **describe(best),
             "listed_classes": data.layout.listed,
             "seed": seed,
+            "labels": len(examples),
             "validation": trial.report(),
             "trained_on": [{"image": e.stamp, "fold": e.fold} for e in used],
         }
@@ -107,7 +109,9 @@ def _contest(
 
     if projection:
         with bar("Fitting the scout", 1) as (progress, row):
-            scouting = Scouting(task, cache, projection, thorough=True)
+            scouting = Scouting(
+                task, cache, projection, thorough=deadline - began > THOROUGH_SECONDS
+            )
             scout = scouting.fit(judged, seed, lambda done: progress.update(row, completed=done))
             trial.calibrate(scout)
     # What follows training must fit in the time too.
@@ -143,4 +147,9 @@ def _draw_sheet(path: Path, learner: Learner, validation: Sequence[Example]) -> 
             cells.append(sheet.thumbnail(pixels, f"{what}: {example.stamp}", drawn, task.classes))
     title = "Validation images: each label, then the proposal of weights that never saw it"
     legend = task.classes if isinstance(task, Located) else ()
-    sheet.save_sheet(path, title if cells else "Too few labels to hold any out", cells, legend)
+    sheet.save_sheet(
+        path,
+        title if cells else "No image was held out: give more labels or more minutes",
+        cells,
+        legend,
+    )

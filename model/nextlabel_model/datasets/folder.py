@@ -114,8 +114,9 @@ def _layout(root: Path, task: str | None) -> type[Layout]:
     if len(named) != 1:
         kinds = ", ".join(f"{layout.file} ({layout.kind})" for layout in LAYOUTS.values())
         raise DatasetError(
-            f"{root} is not a dataset folder{f' for {task}' if task else ''}. Beside images/ it "
-            f'needs one of {kinds}. Where it has several, "task" in dataset.json chooses.'
+            f"{root} is not a dataset folder{f' for {task}' if task else ''}. Put the images in "
+            f"images/, and beside that the labels, under one of these names: {kinds}. "
+            'Where it has several, "task" in dataset.json chooses.'
         )
     return named[0]
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from nextlabel_model.errors import DatasetError, ImageError
 from nextlabel_model.frames import Bytes, Frame, decode_image, image_size
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".jfif"}
+SUFFIXES |= {".heic", ".heif", ".avif", ".dcm"}  # not read, but then named
 
 
 def list_images(folder: Path) -> list[str]:

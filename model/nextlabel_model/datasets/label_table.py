@@ -15,6 +15,8 @@ from nextlabel_model.frames import Bytes, Size
 from nextlabel_model.tasks import Task
 from nextlabel_model.tasks.classes import Classes, Question
 
+_HEADERS = (("image", "file", "filename", "file_name"), ("label", "class", "choice", "category"))
+
 
 class LabelTable(Layout):
     kind, file = "classification", "labels.csv"
@@ -76,7 +78,10 @@ class LabelTable(Layout):
                     return [(line, self.image_named(name), label) for line, name, label in rows]
             except csv.Error as error:
                 raise DatasetError(f"{self.path} is not CSV ({error}). Mend it.") from None
-        raise DatasetError(f"{self.path} has no rows under a header `image,label`. Add them.")
+        raise DatasetError(
+            f"{self.path} needs rows under a header `image,label`, and begins with "
+            f"{text.strip()[:60].splitlines()[:1]}. Name those two columns so, and fill them."
+        )
 
 
 def _below_header(text: str, separator: str) -> Iterator[tuple[int, str, str]]:
@@ -91,5 +96,7 @@ def _below_header(text: str, separator: str) -> Iterator[tuple[int, str, str]]:
             image, label = (cells[at] if at < len(cells) else "" for at in columns)
             if image:
                 yield reader.line_num, image, label
-        elif {"image", "label"} <= set(names := [cell.casefold() for cell in cells]):
-            columns = names.index("image"), names.index("label")
+        else:
+            names = [cell.casefold() for cell in cells]
+            found = [[names.index(name) for name in own if name in names] for own in _HEADERS]
+            columns = (found[0][0], found[1][0]) if all(found) else None

@@ -35,7 +35,7 @@ class Layout(ABC):
                 return name if name in found else found[0]
         raise DatasetError(
             f"{self.path} labels {written!r}, and no one file in images/ has that name. Add the "
-            "file, or remove its label."
+            "file, or remove its label. If several have that name, give its folder too."
         )
 
     @cached_property

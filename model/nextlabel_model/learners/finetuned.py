@@ -71,7 +71,7 @@ class Finetuned:
     def __init__(
         self, task: Task, recipe: Recipe, view: View, features: Features, *, fresh: bool
     ) -> None:
-        self.task, self.thresholds = task, [0.5] * len(task.classes)
+        self.task, self.thresholds = task, [task.usual_threshold] * len(task.classes)
         self._recipe, self._view, self._device, self._steps_run = recipe, view, features.device, 0
         self._features, folder = features, features.weights_folder
         self._network = Network(task, recipe.architecture, recipe.encoder, folder, fresh=fresh)
@@ -194,7 +194,10 @@ class Finetuned:
         encoder = self._network.pretrained_parameters()
         rest = [p for p in self._network.parameters() if p not in set(encoder)]
         share = 1 if self._network.encoder_has_batch_norm else GENTLE
-        groups = [{"params": rest, "share": 1}, {"params": encoder, "share": share}]
+        groups: list[dict[str, Any]] = [
+            {"params": rest, "share": 1},
+            {"params": encoder, "share": share},
+        ]
         optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
         scaler = torch.amp.GradScaler(place.type, enabled=self._device.dtype == torch.float16)
         batch = max(round(recipe.batch_pixels / math.prod(self._view.crop)), 6)

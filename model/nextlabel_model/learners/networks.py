@@ -119,7 +119,7 @@ def architecture_name(name: str) -> str:
     plain = "".join(filter(str.isalnum, name.lower().replace("+", "plus")))
     if plain not in smp.MODEL_ARCHITECTURES_MAPPING:
         raise TrainingError(
-            f"smp has no architecture {name!r}. Set NEXTLABEL_ARCHITECTURE to one of: "
+            f"There is no architecture {name!r}. Set NEXTLABEL_ARCHITECTURE to one of: "
             f"{', '.join(smp.MODEL_ARCHITECTURES_MAPPING)}."
         )
     return plain

@@ -30,7 +30,7 @@ class Scout:
         projection: Projection,
         heads: PatchHeads | ImageHeads,
     ) -> None:
-        self.task, self.thresholds = task, [0.5] * len(task.classes)
+        self.task, self.thresholds = task, [task.usual_threshold] * len(task.classes)
         self._features, self._projection, self._heads = features, projection, heads
 
     @classmethod

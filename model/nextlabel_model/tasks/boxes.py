@@ -68,6 +68,7 @@ class Detections:
 
 class Boxes(Located):
     name, metric = "boxes", "AP50"
+    usual_threshold = 0.3  # a doubt about where its centre is lowers an object's peak
     cells, stride, thinnest, turns = 2, 8, 11, False
 
     @property

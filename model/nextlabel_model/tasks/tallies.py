@@ -36,17 +36,17 @@ def overlaps(tally: Tally) -> NDArray[np.float64]:
     return ious
 
 
-def best_thresholds(merit: NDArray[np.float64], images: NDArray[Any]) -> list[float]:
+def best_thresholds(merit: NDArray[np.float64], images: NDArray[Any], usual: float) -> list[float]:
     """From (classes, LEVELS) overlaps, and how many images of each class gave them.
 
-    A few images must not put a threshold on the brink of a cliff, or far from one half.
+    A few images must not put a threshold on the brink of a cliff, or far from the usual one.
     """
     levels = np.arange(LOWEST, HIGHEST + 1)
     near = np.exp(-(((levels[:, None] - levels) / BLUR) ** 2) / 2)
     pull = 0.02 + 0.7 / (images[:, None] + 1)
-    best = (merit[:, levels] @ (near / near.sum(0)) - pull * np.abs(levels / LEVELS - 0.5)).argmax(
-        1
-    )
+    best = (
+        merit[:, levels] @ (near / near.sum(0)) - pull * np.abs(levels / LEVELS - usual)
+    ).argmax(1)
     return [float(level) / LEVELS for level in levels[best]]
 
 

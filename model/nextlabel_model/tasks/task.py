@@ -35,6 +35,8 @@ class Task(ABC):
     """The name of what `score` gives."""
     needs: ClassVar[str] = "a label with an object drawn on it"
     """What `can_learn` waits for."""
+    usual_threshold: ClassVar[float] = 0.5
+    """For a class of which little is known."""
     cells: ClassVar[int] = 1
     """The scout answers for `cells` x `cells` parts of each patch."""
 
