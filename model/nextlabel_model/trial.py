@@ -33,8 +33,14 @@ class Trial:
         self.validation = [e for e in examples if e.fold == VALIDATION]
         training = [e for e in examples if e.fold != VALIDATION]
         # In their true proportions, a sample could hold no image of a rare class.
-        self._sample = spread([e for e in training if e.present], 16)
-        self._sample += spread([e for e in training if not e.present], 8)
+        drawn, clean = ([e for e in training if bool(e.present) == kind] for kind in (True, False))
+        samples = spread(drawn, 16), spread(clean, 8)
+        self._sample = [*samples[0], *samples[1]]
+        # A false alarm on a clean image of the sample counts for all that it stands for.
+        rate = len(samples[0]) / len(drawn) if drawn else 1
+        self._weights = np.array(
+            [1 if e.present else max(round(rate * len(clean) / 8), 1) for e in self._sample], int
+        )
         self.predictions = len(self.validation) + len(self._sample)
         self._positives = sum(bool(e.present) for e in self.validation)
         self.can_validate = self._positives >= MIN_POSITIVES
@@ -77,6 +83,7 @@ class Trial:
             other = seen = self._tallies(learner, self._sample, unseen=False)
             if learner.has_heads:
                 other = self._tallies(learner, self._sample, unseen=True)
+            other = other * self._weights[:, None, None, None]
             validation = self._tallies(learner, self.validation, unseen=True)
             (merit, count), (fair_merit, fair_count) = _merits(other), _merits(validation)
             choose = partial(best_thresholds, usual=learner.task.usual_threshold)

@@ -13,14 +13,18 @@ from nextlabel_model.learners.features import PROJECTION_IMAGES, Features, Proje
 
 
 def read_labels(dataset: Dataset, names: Sequence[str]) -> list[Example]:
-    """In an order of which every beginning holds every class that it can."""
+    """In an order of which every beginning holds every class that it can, and the true share of
+    clean images: without those, validation would not see false alarms."""
     examples = []
     for name in track(names, "Reading labels"):
         with skipping(name, {}):
             example = dataset.example(name)
             example.frame.pixels()  # a file that is cut short must not end the run halfway
             examples.append(example)
-    return spread(examples, len(examples))
+    drawn = spread([example for example in examples if example.present], len(examples))
+    groups = drawn, [example for example in examples if not example.present]
+    turns = [(at / len(group), example) for group in groups for at, example in enumerate(group)]
+    return [example for _, example in sorted(turns, key=lambda turn: turn[0])]
 
 
 def fit_projection(features: Features, frames: Sequence[Frame]) -> Projection:

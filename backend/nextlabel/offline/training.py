@@ -103,8 +103,7 @@ def _contest(
     share = 0.8 if only else share
     examples, read = give_folds(examples, cache, projection, began + share * (deadline - began))
     judged = examples[: read or None]
-    surplus = {e.stamp for e in [e for e in judged if e.fold == VALIDATION][MAX_VALIDATION:]}
-    trial = Trial([example for example in judged if example.stamp not in surplus])
+    trial, whole = _trial(judged), _trial(examples)
     scout, a_prediction = None, (time.monotonic() - began) / read if read else 0.05
 
     if projection:
@@ -115,7 +114,9 @@ def _contest(
             scout = scouting.fit(judged, seed, lambda done: progress.update(row, completed=done))
             trial.calibrate(scout)
     # What follows training must fit in the time too.
-    left = deadline - time.monotonic() - (trial.predictions + SHEET_PAIRS) * a_prediction * 0.6 - 2
+    again = len(whole.validation) > len(trial.validation)
+    predictions = trial.predictions + again * whole.predictions + SHEET_PAIRS
+    left = deadline - time.monotonic() - predictions * a_prediction * 0.5 - 2
     if scout and (only or left < 2):
         return scout, judged, trial
     with bar("Fine-tuning", 1) as (progress, row):
@@ -132,7 +133,15 @@ def _contest(
         trial.calibrate(tuned)
     if scout and not trial.prefers(tuned, scout, burden):
         return scout, judged, trial
+    if again:  # it needs no features, so more of the fold can set its thresholds
+        whole.calibrate(tuned)
     return tuned, [example for example in examples if example.fold != VALIDATION], trial
+
+
+def _trial(examples: list[Example]) -> Trial:
+    """A long validation fold is cut short, and the other folds with it, to keep its proportions."""
+    places = [at for at, example in enumerate(examples) if example.fold == VALIDATION]
+    return Trial(examples[: places[MAX_VALIDATION] if len(places) > MAX_VALIDATION else None])
 
 
 def _draw_sheet(path: Path, learner: Learner, validation: Sequence[Example]) -> None:
