@@ -21,6 +21,7 @@ from nextlabel_model.promotion import (
 )
 from nextlabel_model.tasks.tallies import LEVELS, best_thresholds, overlaps
 
+SHY = 0.4
 EVEN_SAY = 3  # validation images of a class that weigh as much as the other folds' sample
 
 
@@ -86,7 +87,10 @@ class Trial:
             other = other * self._weights[:, None, None, None]
             validation = self._tallies(learner, self.validation, unseen=True)
             (merit, count), (fair_merit, fair_count) = _merits(other), _merits(validation)
-            choose = partial(best_thresholds, usual=learner.task.usual_threshold)
+            # Heads that have seen a class only a few times are right, but shy, on new images.
+            shy = learner.has_heads & (count + fair_count < MIN_POSITIVES)
+            usual = learner.task.usual_threshold * np.where(shy, SHY, 1)
+            choose = partial(best_thresholds, usual=usual)
             score = partial(learner.task.score, thresholds=choose(merit, count))
             self._evidence[learner] = Evidence(validation, learner.name, score(seen.sum(0)), score)
             say = (fair_count / (fair_count + EVEN_SAY))[:, None]

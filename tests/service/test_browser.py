@@ -97,10 +97,15 @@ def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, 
             assert_mask_is_drawn(page, stage, task)
 
     # As the manual says: select the region, and delete it. Undo brings it back.
-    page.locator(".lsf-outliner-item").first.click()
-    page.keyboard.press("Backspace")
+    regions = page.locator(".lsf-outliner-item")
+    count = regions.count()
+    for left in reversed(range(count)):
+        regions.first.click()
+        page.keyboard.press("Backspace")
+        expect(regions).to_have_count(left)
     eventually(lambda: not red_pixels(page, panels.truth(name).shape).any(), 30)
-    page.get_by_role("button", name="Undo").click()
+    for _ in range(count):
+        page.get_by_role("button", name="Undo").click()
     assert_mask_is_drawn(page, stage, ranked)
 
     with page.expect_response(re.compile(f"/api/tasks/{ranked['id']}/annotations")) as saved:

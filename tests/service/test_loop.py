@@ -199,8 +199,10 @@ def test_bad_tasks_are_named_and_stop_nothing(backend, new_stage, panels):
 
 
 def test_projects_run_side_by_side_and_follow_new_tasks_and_labels(backend, new_stage, panels):
-    empty, other = new_stage(backend, []).connect(), new_stage(backend).connect()
-    other.label(*other.split[:2])
+    empty, other = new_stage(backend, []).connect(), new_stage(backend)
+    # Two labels need not carry over to other panels, so the pool gets a copy of one.
+    shutil.copyfile(*(other.folder / other.annotator.file_name(t) for t in other.split[1:3]))
+    other.connect().label(*other.split[:2])
     for names in (panels.pool[:1], panels.pool[1:14]):
         for name in names:
             shutil.copyfile(panels.image_path(name), empty.folder / name)

@@ -1,5 +1,6 @@
 """Images in uploads and in a bucket, and tasks by the page."""
 
+import gc
 import tracemalloc
 
 import httpx
@@ -78,7 +79,10 @@ def test_tasks_are_paged_so_that_memory_stays_flat(backend, new_stage, monkeypat
         tasks = [{"image": "/a.jpg", "note": "x" * 5000}] * more
         stage.call("POST", f"/api/projects/{stage.id}/import", json=tasks)
         tracemalloc.start()
-        assert sum(1 for _ in list_tasks(stage.studio.api, stage.id)) == total
+        for count, _ in enumerate(list_tasks(stage.studio.api, stage.id), 1):
+            if count % 50 == 0:
+                gc.collect()  # httpx's replies are cycles
+        assert count == total
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]

@@ -148,7 +148,7 @@ class Finetuned:
             height, width = (max(round(side * scale / cell), 1) * cell for side in size)
         batch = torch.tensor(resize(pixels, (height, width)), device=self._device.place)
         batch = (batch[None].permute(0, 3, 1, 2) - lighting[0]) / lighting[1]
-        # Some of smp's decoders pool by a fixed amount, and fail on less than a crop.
+        # An image smaller than a crop is padded, as it was in training.
         right, below = (
             max(-side % STRIDE, least - side)
             for side, least in zip((width, height), self._view.crop[::-1], strict=True)

@@ -9,7 +9,7 @@ import segmentation_models_pytorch as smp
 import timm
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.learners.pretrained import full_name, pretrained
@@ -17,6 +17,7 @@ from nextlabel_model.tasks import Located, Task
 
 UNET_WIDTHS = (128, 96, 64, 32, 16)
 LARGEST_FIXED_SIDE, USUAL_FIXED_SIDE = 384, 224
+SMALLEST_SIDE = 128  # some of smp's decoders pool by a fixed amount
 BLOCKS = {1: 3, 8: 2}
 """How many of the U-Net's decoder blocks are kept, by the task's stride."""
 
@@ -73,10 +74,14 @@ class Network(nn.Module):
     def forward(self, batch: Tensor) -> Tensor:
         if self._side:  # the one size that a transformer for classes was built for
             batch = interpolate(batch, (self._side, self._side), mode="bilinear")
+        if self._pooling:
+            height, width = batch.shape[2:]
+            batch = pad(
+                batch, (0, max(SMALLEST_SIDE - width, 0), 0, max(SMALLEST_SIDE - height, 0))
+            )
+            return avg_pool2d(self.body(batch)[..., :height, :width], self._pooling)
         logits: Tensor = self.body(batch)
-        if logits.ndim == 2:
-            return logits[..., None, None]
-        return avg_pool2d(logits, self._pooling) if self._pooling else logits
+        return logits[..., None, None] if logits.ndim == 2 else logits
 
     def _classifier(self, task: Task, encoder: str, options: dict[str, Any]) -> nn.Module:
         fresh, facts = bool(options), partial(timm.models.get_pretrained_cfg_value, encoder)

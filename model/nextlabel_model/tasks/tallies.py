@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Tally = NDArray[np.int64]
 
@@ -36,7 +36,9 @@ def overlaps(tally: Tally) -> NDArray[np.float64]:
     return ious
 
 
-def best_thresholds(merit: NDArray[np.float64], images: NDArray[Any], usual: float) -> list[float]:
+def best_thresholds(
+    merit: NDArray[np.float64], images: NDArray[Any], usual: ArrayLike
+) -> list[float]:
     """From (classes, LEVELS) overlaps, and how many images of each class gave them.
 
     A few images must not put a threshold on the brink of a cliff, or far from the usual one.
@@ -45,7 +47,8 @@ def best_thresholds(merit: NDArray[np.float64], images: NDArray[Any], usual: flo
     near = np.exp(-(((levels[:, None] - levels) / BLUR) ** 2) / 2)
     pull = 0.02 + 0.7 / (images[:, None] + 1)
     best = (
-        merit[:, levels] @ (near / near.sum(0)) - pull * np.abs(levels / LEVELS - usual)
+        merit[:, levels] @ (near / near.sum(0))
+        - pull * np.abs(levels / LEVELS - np.reshape(usual, (-1, 1)))
     ).argmax(1)
     return [float(level) / LEVELS for level in levels[best]]
 
