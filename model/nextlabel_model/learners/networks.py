@@ -104,8 +104,8 @@ class Network(nn.Module):
             options |= {"dynamic_img_size": True, "patch_size": 16}
         body = smp.create_model(architecture, f"tu-{encoder}", weights, 3, task.channels, **options)
         if architecture == "unet":
-            # The finest blocks cost half of each step. One layer that answers for several
-            # pixels at once draws as well.
+            # The finest blocks are slow, being bound by memory. One layer that answers for
+            # several pixels at once takes their place.
             blocks = BLOCKS[task.stride]
             fold = (32 >> blocks) // task.stride
             del body.decoder.blocks[blocks:]
