@@ -34,6 +34,8 @@ install: .venv/installed .venv-label-studio/installed
 
 .venv/dev-installed: .venv/installed
 	$(BIN)/pip install -c constraints.txt -e '.[dev,label-studio-ml]'
+	@# A peer for the tests. Of what it requires it needs only what `dev` has, and not Jupyter.
+	$(BIN)/pip install --no-deps baal==2.1.0
 	@touch $@
 
 # Label Studio pins old releases of rq and redis, so it has an environment of its own.

@@ -13,18 +13,17 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import plain_recipe
 import scores
 import torch
+from keeping import kept
 
 from nextlabel.processes import NEXTLABEL
 from nextlabel_model.datasets.folder import Dataset
 
-RESULTS = Path(__file__).parent / "results" / "quality"
 SEED = 0
 FEW, MORE = 40, {"magnetic-tile": 150}
 
@@ -38,7 +37,7 @@ class Cell(NamedTuple):
         return MORE.get(dataset.name, FEW) if self.few else None
 
     def name(self, dataset: Path) -> str:
-        return f"{self.who}-{dataset.name}-{self.labels(dataset) or 'all'}-{self.minutes}"
+        return f"quality/{self.who}-{dataset.name}-{self.labels(dataset) or 'all'}-{self.minutes}"
 
 
 CELLS = {
@@ -48,14 +47,6 @@ CELLS = {
     "plain-all": Cell("plain", False, 20),
     "ceiling": Cell("nextlabel", False, 30),
 }
-
-
-def kept(name: str, measure: Callable[[], dict[str, Any]] | None = None) -> dict[str, Any]:
-    path = RESULTS / f"{name}.json"
-    if measure and not path.exists():
-        RESULTS.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(measure()))
-    return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
 
 def run_nextlabel(dataset: Path, cell: Cell, work: Path) -> dict[str, Any]:
@@ -84,7 +75,9 @@ def run_nextlabel(dataset: Path, cell: Cell, work: Path) -> dict[str, Any]:
 def run_plain(dataset: Path, cell: Cell, work: Path, bf16: bool) -> dict[str, Any]:
     """As many steps as the recipe, timed here as it is written, makes in the cell's minutes."""
     kind = scores.describe(dataset)["task"]
-    step = kept(f"plain-step-{kind}", lambda: {"seconds": plain_recipe.seconds_a_step(dataset)})
+    step = kept(
+        f"quality/plain-step-{kind}", lambda: {"seconds": plain_recipe.seconds_a_step(dataset)}
+    )
     steps, recipe = round(60 * cell.minutes / step["seconds"]), plain_recipe.build(dataset, SEED)
     if bf16:
         plain_recipe.quicken(recipe)

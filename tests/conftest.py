@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 from nextlabel.demo.services import free_port, local_backend, local_studio
 from nextlabel_model.datasets.folder import Dataset
@@ -15,6 +16,8 @@ from toys import write_toys
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -43,6 +46,18 @@ def panels(tmp_path_factory):
 def toys(tmp_path_factory):
     """A dataset for each kind of task, by its name."""
     return {name: write_toys(tmp_path_factory.mktemp(name), name) for name in TASKS}
+
+
+@pytest.fixture
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
+    need(program, "Chromium")
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=QUIET)
+        yield browser
+        browser.close()
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,12 @@
-"""An active-learning backend for Label Studio. `train`, `load` and `rank` work without one."""
+"""An active-learning backend for Label Studio. These functions work without one."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nextlabel.offline import Model, load, rank, train
+    from nextlabel.offline import Model, load, rank, simulate, train
 
-__all__ = ["Model", "load", "rank", "train"]
+__all__ = ["Model", "load", "rank", "simulate", "train"]
 
 
 def __getattr__(name: str) -> Any:

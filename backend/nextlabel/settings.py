@@ -14,11 +14,13 @@ from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from nextlabel.errors import NextlabelError
-from nextlabel_model.acquisition.batch import Rule
+from nextlabel_model.acquisition.amount import Amount
+from nextlabel_model.acquisition.batch import Quota
+from nextlabel_model.acquisition.strategy import Strategy
 
 log = logging.getLogger(__name__)
 
-MAX_MINUTES = 600
+MAX_MINUTES, MAX_BATCH = 600, 500
 
 
 class Tuning(BaseModel):
@@ -26,15 +28,34 @@ class Tuning(BaseModel):
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    batch_size: int = Field(Rule.size, ge=1, le=500)
-    random_share: float = Field(Rule.random_share, ge=0, le=1)
-    kind_share: float = Field(Rule.kind_share, gt=0, le=1)
+    strategy: str = "default"
+    budget: int | None = Field(None, ge=1)
+    batch_size: int | str = Quota.size
+    random_share: float = Field(Quota.random_share, ge=0, le=1)
+    kind_share: float = Field(Quota.kind_share, gt=0, le=1)
     retrain_labels: int | None = Field(None, ge=1)
     train_steps: int | None = Field(None, ge=1)
     train_minutes: float | None = Field(None, gt=0, le=MAX_MINUTES)
     architecture: str | None = None
     encoder: str | None = None
     seed: int = Field(0, ge=0, lt=2**32)
+
+    @field_validator("strategy")
+    @classmethod
+    def _known_strategy(cls, name: str) -> str:
+        Strategy.parse(name)
+        return name
+
+    @field_validator("batch_size", mode="before")
+    @classmethod
+    def _amount(cls, written: object) -> object:
+        amount = Amount.parse(written)
+        if amount.of(0) > MAX_BATCH:
+            raise ValueError(f"give at most {MAX_BATCH}")
+        return written if amount.percent else amount.of(0)
+
+    def quota(self, size: int, start: int = 0) -> Quota:
+        return Quota(size, self.random_share, self.kind_share, start)
 
 
 class Settings(BaseSettings, Tuning):

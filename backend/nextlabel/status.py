@@ -6,6 +6,7 @@ from typing import Any
 
 from redis import RedisError
 
+from nextlabel.budget import budget_status
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import QUEUE_OF, QUEUES, no_redis, open_board
 from nextlabel.project import Project
@@ -32,6 +33,7 @@ def project_status(project: Project) -> dict[str, Any]:
         "connected": bool(project.wiring),
         "tasks": project.tasks.counts(),
         "labels": project.labels.counts() | {"with_objects": sum(bool(x.classes) for x in labels)},
+        "budget": budget_status(project, len(labels)),
         "queue": {
             "ranked": len(queue),
             "seconds_since_round": round and time.time() - round["time"],

@@ -1,11 +1,9 @@
 """Giving each verified image one of five folds, for good."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
-import numpy as np
-
-from nextlabel_model.acquisition.duplicates import near_duplicates
+from nextlabel_model.acquisition.duplicates import Originals
 from nextlabel_model.frames import Example, Floats
 
 FOLDS = 5
@@ -18,34 +16,33 @@ _CLEAN = ""
 class Folds:
     """Balances folds by each image's rarest class, and keeps near-duplicates together."""
 
-    def __init__(self) -> None:
+    def __init__(self, grid_of: Callable[[str], Floats | None]) -> None:
+        """`grid_of` loads an image's features by its key, if they are kept."""
+        self.given: dict[str, int] = {}
+        self._grid_of, self._originals = grid_of, Originals(grid_of)
         self._counts: Counter[tuple[str, int]] = Counter()
-        self._members: list[tuple[int, Callable[[], Floats | None]]] = []
-        self._means: list[Floats] = []
 
-    def count(self, fold: int, classes: Iterable[str]) -> None:
-        """Note an image that has its fold."""
-        self._counts.update((name, fold) for name in set(classes) or {_CLEAN})
+    def note(self, key: str, fold: int, classes: Collection[object], mean: Floats | None) -> None:
+        """An image that has its fold."""
+        self.given[key] = fold
+        self._counts.update((name, fold) for name in _names(classes))
+        if mean is not None:
+            self._originals.add(key, mean)
 
-    def add(
-        self, fold: int, classes: Iterable[str], mean: Floats, grid: Callable[[], Floats | None]
-    ) -> None:
-        """Also for its near-duplicates to join. `grid` loads its features, if they are kept."""
-        self.count(fold, classes)
-        self._members.append((fold, grid))
-        self._means.append(mean)
+    def give(self, key: str, classes: Collection[object]) -> int:
+        """Without its features, an image is sure to share a fold only with identical files."""
+        if key not in self.given:
+            grid = self._grid_of(key)
+            original = None if grid is None else self._originals.original_of(grid)
+            rarest = min(_names(classes), key=lambda n: sum(self._counts[n, f] for f in _ORDER))
+            emptiest = min(_ORDER, key=lambda fold: self._counts[rarest, fold])
+            fold = self.given[original] if original else emptiest
+            self.note(key, fold, classes, None if grid is None else grid.mean((0, 1)))
+        return self.given[key]
 
-    def choose(self, classes: Iterable[str], grid: Floats | None) -> int:
-        if self._means and grid is not None:
-            distance = ((np.array(self._means) - grid.mean((0, 1))) ** 2).sum(1)
-            for index in map(int, np.argsort(distance)[:8]):
-                fold, load = self._members[index]
-                if (other := load()) is not None and near_duplicates(grid, other):
-                    return fold
-        rarest = min(
-            sorted(classes) or [_CLEAN], key=lambda name: sum(self._counts[name, f] for f in _ORDER)
-        )
-        return min(_ORDER, key=lambda fold: self._counts[rarest, fold])
+
+def _names(classes: Collection[object]) -> list[str]:
+    return sorted(set(map(str, classes))) or [_CLEAN]
 
 
 def spread(examples: Sequence[Example], count: int) -> list[Example]:
@@ -56,3 +53,12 @@ def spread(examples: Sequence[Example], count: int) -> list[Example]:
         seen[example.present] += 1
         turns.append((seen[example.present], example))
     return [example for _, example in sorted(turns, key=lambda turn: turn[0])[:count]]
+
+
+def in_fair_order(examples: Sequence[Example]) -> list[Example]:
+    """An order of which every beginning holds every class that it can, and the true share of clean
+    images: without those, validation would not see false alarms."""
+    drawn = spread([example for example in examples if example.present], len(examples))
+    groups = drawn, [example for example in examples if not example.present]
+    turns = [(at / len(group), example) for group in groups for at, example in enumerate(group)]
+    return [example for _, example in sorted(turns, key=lambda turn: turn[0])]

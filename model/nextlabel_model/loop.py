@@ -1,168 +1,210 @@
-"""The learning half of a round: fit the scout, score the pool, select a batch."""
+"""The learning half of a round: fit the committee, score the pool, select a batch."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ContextDecorator
+from dataclasses import replace
+from functools import lru_cache, partial
+from heapq import nlargest
 
 import numpy as np
+from cachetools import LRUCache
+from threadpoolctl import threadpool_limits
 
-from nextlabel_model.acquisition.batch import History, Pick, Rule, Shortlist, select_batch
-from nextlabel_model.acquisition.duplicates import near_duplicates
-from nextlabel_model.acquisition.scores import doubted_look, novelty, pool_doubt
+from nextlabel_model.acquisition.batch import Pick, Quota, by_rule, select_batch
+from nextlabel_model.acquisition.duplicates import Originals
+from nextlabel_model.acquisition.looks import unit
+from nextlabel_model.acquisition.shortlist import Doubt, History, Shortlist, how_common
+from nextlabel_model.acquisition.strategy import DEFAULT, RANDOM, Strategy
+from nextlabel_model.doubts import Doubter
 from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import Example, Floats, Frame
-from nextlabel_model.learners.features import DIMENSIONS, Features, Projection, Reading
+from nextlabel_model.learners import committee
+from nextlabel_model.learners.features import Features, Projection
+from nextlabel_model.learners.finetuned import Recipe
+from nextlabel_model.learners.patches import WHOLE, whole_image
 from nextlabel_model.learners.scout import Scout, Scouting
 from nextlabel_model.tasks import Task
 
-SHORTLIST = 256
-FAMILIAR_IMAGES, FAMILIAR_PATCHES = 24, 2048
+SHORTLIST, NOVELTIES, SAMPLE = 224, 32, 2048
 
-
-@dataclass(frozen=True)
-class _Doubt:
-    uncertainty: float
-    look: Floats
-    fit: int
-    """The number of the fit that gave it."""
+# numpy's products here are small, and its threads would only wait for torch's.
+_one_blas_thread: ContextDecorator = threadpool_limits.wrap(limits=1, user_api="blas")
 
 
 class Loop:
-    """Keeps between rounds only what it can work out again: the scout and the pool's scores."""
+    """Keeps between rounds only what it can work out again: the models and the pool's scores."""
 
-    def __init__(self, task: Task, features: Features, projection: Projection, seed: int) -> None:
+    def __init__(
+        self,
+        task: Task,
+        features: Features,
+        projection: Projection,
+        seed: int,
+        strategy: Strategy = DEFAULT,
+        networks: Recipe | None = None,
+    ) -> None:
+        """With `networks`, the committee is of fine-tuned networks, and not of scout heads."""
         self.task, self.projection = task, projection
-        self.scout: Scout | None = None
-        """None until the labels teach something. Until then, odd images count as doubtful."""
         self._features, self._seed = features, seed
+        self._strategy, self._networks = strategy, networks
         self._scouting = Scouting(task, features, projection)
+        self._doubter = Doubter(task, strategy, features, projection, seed)
         self._examples: Sequence[Example] = ()
-        self._stamps: frozenset[str] | None = None
-        self._fits = 0
-        self._doubts: dict[str, _Doubt] = {}
-        self._familiar: dict[str, Floats] = {}
+        self._teachable = False
+        self._scout: Scout | None = None
+        self._committee: committee.Committee | None = None
+        self._followed, self._fits = False, 0
+        self._doubts: dict[str, Doubt] = {}
+        self._fit_of: dict[str, int] = {}
+        """The number of the fit that last scored each image."""
+        self._wholes: LRUCache[str, Floats] = LRUCache(3 * SAMPLE)
+
+    @property
+    def scout(self) -> Scout | None:
+        """None until the labels teach something."""
+        if self._scout is None and self._teachable:
+            self._scout = self._scouting.fit(self._examples, self._seed)
+        return self._scout
 
     def learn(self, examples: Sequence[Example]) -> bool:
-        """Refit the scout if the labels have changed, and say whether they had."""
-        stamps = frozenset(example.stamp for example in examples)
-        if stamps == self._stamps:
+        """Take today's labels, and say whether they have changed. Models are fitted at need."""
+        if {example.stamp for example in examples} == {e.stamp for e in self._examples}:
             return False
-        scout = None
-        if self.task.can_learn(example.present for example in examples):
-            scout = self._scouting.fit(examples, self._seed)
-        if (scout is None) != (self.scout is None):
-            self._doubts.clear()  # novelty and entropy are on different scales
-        self.scout, self._examples, self._stamps = scout, examples, stamps
-        self._fits += 1
-        self._familiar = {}
+        teachable = self.task.can_learn(example.present for example in examples)
+        if teachable != self._teachable:
+            self._doubts.clear()  # with and without a model, they are on different scales
+            self._fit_of.clear()
+        self._examples, self._teachable, self._followed = list(examples), teachable, False
+        self._scout = self._committee = None
         return True
 
+    def convene(self, progress: Callable[[float], None] = lambda done: None) -> None:
+        """Fit the committee, unless it knows today's labels."""
+        strategy, examples, seed = self._strategy, self._examples, self._seed
+        if self._committee or not self._teachable or strategy.score == RANDOM:
+            return
+        if self._networks:
+            self._committee = committee.of_networks(
+                strategy, self.task, examples, self._networks, self._features, seed, progress
+            )
+            return
+        heads = self.scout if committee.is_the_scout(strategy) else None
+        if heads is None:
+            allowed = committee.divide(strategy, examples)
+            heads = self._scouting.fit(examples, seed, progress, allowed=allowed)
+        self._committee = committee.of_heads(strategy, heads, seed)
+
+    @_one_blas_thread
     def score(self, pool: Mapping[int, Frame], more: Callable[[], bool] = lambda: True) -> int:
         """Rescore the shortlist, then the rest, longest unseen first, while `more()` holds.
 
-        Returns how many images still lack a score from the current scout.
+        Returns how many images still lack a score from the current committee.
         """
-        if self.scout is None and len(self._familiar) < min(FAMILIAR_IMAGES, len(pool)):
-            self._familiarise(pool)
-        for id in self._most_doubtful(pool, SHORTLIST)[:SHORTLIST]:
-            self._doubt(pool[id])
-        fit = {id: d.fit if (d := self._doubts.get(f.key)) else 0 for id, f in pool.items()}
-        stale = sorted((id for id in pool if fit[id] < self._fits), key=fit.__getitem__)
-        for done, id in enumerate(stale):
-            if done >= SHORTLIST and not more():
+        if self._draws_all:
+            return 0
+        self.convene()
+        frames = {frame.key: frame for frame in pool.values()}
+        if self._doubter.familiarise(frames) or not self._followed:
+            self._doubter.follow(self._committee, self._examples)
+            self._followed, self._fits = True, self._fits + 1
+        for key in self._promising(frames, SHORTLIST):
+            self._rescore(frames[key])
+        stale = [key for key in frames if self._fit_of.get(key, 0) < self._fits]
+        stale.sort(key=lambda key: self._fit_of.get(key, 0))
+        for done, key in enumerate(stale):
+            if not more() and done >= SHORTLIST:
                 return len(stale) - done
-            self._doubt(pool[id])
+            self._rescore(frames[key])
         return 0
 
-    def select(self, pool: Mapping[int, Frame], rule: Rule, history: History) -> list[Pick]:
+    @_one_blas_thread
+    def select(self, pool: Mapping[int, Frame], quota: Quota, history: History) -> list[Pick]:
         """The next batch. It changes only when the labels, the pool or their scores do."""
-        listed = max(SHORTLIST, 2 * rule.size)
+        if self._draws_all:
+            quota = replace(quota, random_share=1)
+            history = replace(history, random=history.answered)
+        rng = np.random.default_rng([self._seed, len(self._examples), history.answered])
+        choose = partial(self._choose, pool, quota, history)
+        return select_batch(list(pool), quota, history, choose, rng)
+
+    @property
+    def _draws_all(self) -> bool:
+        """A list by doubt has no top while there is no model."""
+        return self._strategy.is_random or (self._strategy.rule == "top" and not self._teachable)
+
+    def _choose(
+        self, pool: Mapping[int, Frame], quota: Quota, history: History, taken: Sequence[int]
+    ) -> Iterator[Pick]:
+        shortlist = self._shortlist(pool, quota.size, history)
+        grid_of = lru_cache(64)(partial(self._features.cached_grid, projection=self.projection))
+        originals = Originals(grid_of)
+
+        def admit(id: int, *, anyway: bool = False) -> bool:
+            if (grid := grid_of(pool[id].key)) is not None:
+                if not anyway and originals.original_of(grid):
+                    return False
+                originals.add(pool[id].key, grid.mean((0, 1)))
+            return True
+
+        for id in taken:
+            admit(id, anyway=True)
+        if shortlist:
+            yield from by_rule(shortlist, self._strategy.rule, quota, taken, admit)
+
+    def _shortlist(
+        self, pool: Mapping[int, Frame], size: int, history: History
+    ) -> Shortlist | None:
         # Of identical files only one is listed, so that copies cannot crowd the shortlist.
-        distinct = {pool[id].key: id for id in reversed(self._most_doubtful(pool, listed))}
+        ids = {frame.key: id for id, frame in reversed(list(pool.items()))}
         for example in self._examples:
-            distinct.pop(example.frame.key, None)
-        ids = sorted(distinct.values(), key=lambda id: (-self._doubt(pool[id]).uncertainty, id))
-        ids = ids[:listed]
-        doubts = [self._doubt(pool[id]) for id in ids]
-        labelled = [self._doubt(example.frame) for example in self._examples[-SHORTLIST:]]
-        shortlist = Shortlist(
-            ids,
-            np.array([doubt.uncertainty for doubt in doubts], np.float32),
-            _looks(doubts),
-            _looks(labelled),
-            "uncertain" if self.scout else "varied",
-        )
-        grid = cache(lambda id: self._features.cached_grid(pool[id].key, self.projection))
-
-        def duplicates(a: int, b: int) -> bool:
-            first, second = grid(a), grid(b)
-            return first is not None and second is not None and near_duplicates(first, second)
-
-        rng = np.random.default_rng([self._seed, history.answered])
-        return select_batch(list(pool), shortlist, rule, history, duplicates, rng)
-
-    def _most_doubtful(self, pool: Mapping[int, Frame], listed: int) -> list[int]:
-        """By their last known score, enough for a shortlist even where files repeat."""
-        known = [id for id, frame in pool.items() if frame.key in self._doubts]
-        known.sort(key=lambda id: -self._doubts[pool[id].key].uncertainty)
-        keys: set[str] = set()
-        for count, id in enumerate(known):
-            keys.add(pool[id].key)
-            if len(keys) > listed:
-                return known[:count]
-        return known
-
-    def _doubt(self, frame: Frame) -> _Doubt:
-        known = self._doubts.get(frame.key)
-        if known is None or known.fit < self._fits:
-            try:
-                known = self._measure(frame.key, self._read(frame))
-            except ImageError:  # its features were lost, and then the image too
-                known = _Doubt(0.0, np.zeros(DIMENSIONS, np.float32), self._fits)
-            self._doubts[frame.key] = known
-        return known
-
-    def _measure(self, key: str, reading: Reading) -> _Doubt:
-        rows, columns, _ = reading.grid.shape
-        patches = reading.grid.reshape(rows * columns, -1)
-        if self.scout:
-            cells = self.task.doubt(self.scout.probabilities(reading))
-            if cells.size == 1:  # the whole image is in doubt, so its look is its mean
-                patches, rows, columns = patches.mean(0, keepdims=True), 1, 1
-            by_patch = cells.reshape(rows, -1, columns, self.task.cells).mean((1, 3)).ravel()
-        else:
-            cells = by_patch = novelty(patches, _others(self._familiar, key))
-        return _Doubt(pool_doubt(cells), doubted_look(patches, by_patch), self._fits)
-
-    def _familiarise(self, pool: Mapping[int, Frame]) -> None:
-        """Sample what is ordinary: the latest clean labels, made up with images of the pool."""
-        frames = [example.frame for example in reversed(self._examples)]
-        frames += sorted(pool.values(), key=lambda frame: frame.key)
-        keys = list(dict.fromkeys(frame.key for frame in frames))[:FAMILIAR_IMAGES]
-        rng, familiar = np.random.default_rng(self._seed), {}
+            ids.pop(example.frame.key, None)
+        keys = self._promising(ids, max(SHORTLIST, 2 * size))
         for key in keys:
-            if (grid := self._features.cached_grid(key, self.projection)) is not None:
-                patches = rng.permutation(grid.reshape(-1, DIMENSIONS))
-                familiar[key] = patches[: FAMILIAR_PATCHES // len(keys)]
-        if familiar.keys() != self._familiar.keys():
-            self._familiar = {
-                key: _ordinary(patches, _others(familiar, key)) for key, patches in familiar.items()
-            }
-            self._fits += 1
+            self._rescore(pool[ids[key]])
+        keys = self._promising(keys, len(keys))
+        sample = nlargest(SAMPLE, filter(self._doubts.__contains__, ids), key=self._doubter.luck)
+        if not keys:
+            return None
+        taught, common = self._committee is not None, 1.0
+        if taught:
+            found = [self._doubts[key].found for key in sample]
+            common = how_common(found, [bool(example.present) for example in self._examples])
+        if not taught or (common and self._strategy.rule == "coverage"):
+            keys = list(dict.fromkeys(keys + sample))
+        frames = [*(pool[ids[key]] for key in keys), *self._doubter.labelled]
+        wholes = np.stack([self._whole(frame) for frame in frames])
+        wholes = unit(wholes - wholes.mean(0))
+        return Shortlist(
+            [ids[key] for key in keys],
+            [self._doubts[key] for key in keys],
+            wholes[: len(keys)],
+            self._doubter.labelled_looks,
+            wholes[len(keys) :],
+            taught,
+            common,
+            history,
+        )
 
-    def _read(self, frame: Frame) -> Reading:
-        return self._features.read(frame, self.projection)
+    def _promising(self, keys: Iterable[str], count: int) -> list[str]:
+        """By their last known scores, and then a few for their novelty."""
+        doubts = {key: self._doubts[key] for key in keys if key in self._doubts}
+        best = nlargest(count, doubts, key=lambda key: (doubts[key].promise, key))
+        novelties = NOVELTIES if self._strategy.rule == "coverage" else 0
+        odd = nlargest(novelties, doubts, key=lambda key: doubts[key].odd.weights[0])
+        return list(dict.fromkeys(best + odd))
 
+    def _rescore(self, frame: Frame) -> None:
+        if self._fit_of.get(frame.key, 0) < self._fits:
+            try:
+                self._doubts[frame.key] = self._doubter.measure(frame)
+            except ImageError:  # its features were lost, and then the image too
+                self._doubts.pop(frame.key, None)
+            self._fit_of[frame.key] = self._fits
 
-def _looks(doubts: list[_Doubt]) -> Floats:
-    return np.array([doubt.look for doubt in doubts], np.float32).reshape(-1, DIMENSIONS)
-
-
-def _others(familiar: Mapping[str, Floats], key: str) -> Floats:
-    others = [patches for other, patches in familiar.items() if other != key]
-    return np.concatenate([np.zeros((1, DIMENSIONS), np.float32), *others])
-
-
-def _ordinary(patches: Floats, others: Floats) -> Floats:
-    """Without the oddest few: one defect in the sample would make all of its kind look familiar."""
-    return patches[np.argsort(novelty(patches, others))[: len(patches) - len(patches) // 10]]
+    def _whole(self, frame: Frame) -> Floats:
+        if frame.key not in self._wholes:
+            reading = self._features.cached(frame.key, self.projection)
+            if reading is None:  # the cache was cleared; the image's next score mends it
+                return np.zeros(WHOLE, np.float32)
+            self._wholes[frame.key] = whole_image(reading)
+        return self._wholes[frame.key]

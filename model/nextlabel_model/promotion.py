@@ -75,10 +75,12 @@ def judge(candidate: Evidence, serving: Evidence | None, positives: int) -> Verd
 
 def chance_worse(first: Evidence, second: Evidence) -> float:
     """The share of paired resamples of the images on which `first` scores lower."""
-    count = len(first.validation)
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), size=500)
-    ours, theirs = [
-        list(map(one.score, np.tensordot(draws.astype(float), one.validation, 1).astype(np.int64)))
-        for one in (first, second)
-    ]
+    ours, theirs = (list(map(one.score, resampled(one.validation))) for one in (first, second))
     return float(np.less(ours, theirs).mean())
+
+
+def resampled(tallies: Tallies) -> Tallies:
+    """The sums of bootstrap samples of the images, which are the same for as many images."""
+    count = len(tallies)
+    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), size=500)
+    return np.tensordot(draws.astype(float), tallies, 1).astype(np.int64)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nextlabel_model.frames import Bytes, Size
+from nextlabel_model.frames import Size
 
 cv2.setNumThreads(0)  # torch has the cores
 
@@ -15,7 +15,7 @@ def scaled(size: Size, scale: float) -> Size:
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
 
-def resize(pixels: Bytes, size: Size) -> Bytes:
+def resize(pixels: NDArray[Any], size: Size) -> NDArray[Any]:
     if pixels.shape[:2] == size:
         return pixels
     shrinks = size[0] * size[1] < pixels.shape[0] * pixels.shape[1]

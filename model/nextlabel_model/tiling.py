@@ -1,6 +1,7 @@
 """Cutting an image of any size into tiles, for a network to see one at a time."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -15,6 +16,19 @@ class Tile(NamedTuple):
     """What the tile answers for."""
     seen: Window
     """That, with a margin of its neighbours."""
+
+    @property
+    def seen_size(self) -> Size:
+        rows, columns = self.seen
+        return rows.stop - rows.start, columns.stop - columns.start
+
+    def scaled(self, zoom: Iterable[float]) -> "Tile":
+        """Its place on the image resized by a factor for each axis. It keeps at least one pixel."""
+        own, seen = list[slice](), list[slice]()
+        for inner, outer, factor in zip(self.own, self.seen, zoom, strict=True):
+            for span, spans in ((inner, own), (outer, seen)):
+                spans.append(slice(int(span.start * factor), math.ceil(span.stop * factor - 1e-6)))
+        return Tile((own[0], own[1]), (seen[0], seen[1]))
 
     @property
     def own_in_seen(self) -> Window:

@@ -4,6 +4,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextlabel_model.acquisition.scores import entropy
 from nextlabel_model.tasks.boxes import Boxes, Detections
 from nextlabel_model.tiling import cut_tiles
 
@@ -39,7 +40,8 @@ def test_a_sure_answer_is_not_doubted_on_its_flanks():
     sure = TASK.target(Detections.of([([40, 40, 200, 160], 1)], SIZE), (25, 40))[:-1]
     unsure = sure.copy()
     unsure[0], unsure[1] = 1 - sure[1] / 2, sure[1] / 2
-    assert TASK.doubt(sure).max() < 0.01 < 0.5 < TASK.doubt(unsure).max()
+    assert TASK.doubt(sure[None], entropy).max() < 0.01
+    assert TASK.doubt(unsure[None], entropy).max() > 0.5
 
 
 def test_a_sliver_at_a_crops_edge_is_neither_object_nor_background():

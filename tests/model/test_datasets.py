@@ -68,6 +68,16 @@ def test_cocos_categories_go_by_name_wherever_they_start(root):
     assert Dataset.open(root).truth("00.jpg").xyxy.tolist() == [[0, 0, 15, 128]]
 
 
+def test_a_label_never_lands_on_another_folders_image_of_its_name(root):
+    (root / "images/cam1").mkdir()
+    (root / "images/00.jpg").rename(root / "images/cam1/00.jpg")
+    (root / "labels.csv").write_text("image,label\nC:\\data\\cam1\\00.jpg,a\n/data/01.jpg,b")
+    assert Dataset.open(root).pool == ["01.jpg", "cam1/00.jpg"]
+    (root / "labels.csv").write_text("image,label\ncam2/00.jpg,a")
+    with pytest.raises(DatasetError, match=r"labels 'cam2/00\.jpg', and no one file"):
+        Dataset.open(root)
+
+
 def save_masks(root, *values, mode="L", size=(128, 192)):
     (root / "masks").mkdir(exist_ok=True)
     describe_dataset(root, classes=["Background", "crack"])

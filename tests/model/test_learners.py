@@ -95,7 +95,8 @@ def test_no_weights_that_validation_uses_have_seen_fold_zero(
         weights = Finetuned.fit(task, examples, QUICK, on_cpu, seed=0).weights()
         reading = features.read(frame, projection)
         last = list(weights.values())[-1]
-        answers.append([scout.probabilities(reading, 0), last, scout.probabilities(reading)])
+        heads = scout.opinions(reading, apart=True)
+        answers.append([heads[0], last, heads[1]])
     same = [np.allclose(a, b, atol=1e-4) for a, b in zip(*answers, strict=True)]
     assert same == [True, True, False]
 

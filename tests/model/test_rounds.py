@@ -7,8 +7,9 @@ import pytest
 import torch
 
 from nextlabel_model import device as devices
-from nextlabel_model.acquisition.batch import History, Rule
+from nextlabel_model.acquisition.batch import Quota
 from nextlabel_model.acquisition.duplicates import near_duplicates
+from nextlabel_model.acquisition.shortlist import History
 from nextlabel_model.frames import Example, Frame, decode_image
 from nextlabel_model.learners.features import Projection
 from nextlabel_model.loop import Loop
@@ -48,8 +49,8 @@ def test_splits_come_to_the_front(loop, examples, labelled, reason, met):
     pool = {id: example.frame for id, example in enumerate(rare)}
     loop.learn(examples[:labelled] + examples[len(examples) - 2 * labelled :])
     assert loop.score(pool) == 0
-    batch = loop.select(pool, Rule(6, random_share=0), History())
-    assert {pick.reason for pick in batch} == {reason}
+    batch = loop.select(pool, Quota(6, random_share=0), History())
+    assert {pick.reason for pick in batch} - {"novel"} == {reason}
     assert sum(pick.id < 5 for pick in batch) >= met  # random order would bring under one
 
 
@@ -57,9 +58,27 @@ def test_a_round_rescores_a_slice_of_a_large_pool_and_later_ones_the_rest(
     loop, examples, monkeypatch
 ):
     monkeypatch.setattr("nextlabel_model.loop.SHORTLIST", 10)
+    monkeypatch.setattr("nextlabel_model.loop.NOVELTIES", 0)
     pool = {id: example.frame for id, example in enumerate(examples[3:38])}
     loop.learn(examples[:3])
     assert [loop.score(pool, lambda: False) for _ in range(4)] == [25, 15, 5, 0]
+
+
+def test_a_defect_that_no_label_shows_is_asked_about_among_noisy_copies(loop, features, examples):
+    clean, rng = [e for e in examples if not e.present], np.random.default_rng(0)
+    odd = clean[0].frame.pixels().copy()
+    odd[180:200, 200:220] = (30, 60, 220)
+    pool = {0: frame_of("stain", odd)}
+    for at, example in enumerate(clean[1:14] + examples[:3] * 4, 1):
+        noisy = example.frame.pixels() + rng.normal(0.5, 1, (*example.frame.size, 1))
+        pool[at] = frame_of(f"noisy{at}", noisy.clip(0, 255).astype(np.uint8))
+    for frame in pool.values():
+        features.read(frame, loop.projection)
+    loop.learn(examples[3:9] + clean[14:20])
+    loop.score(pool)
+    batch = loop.select(pool, Quota(8, random_share=0), History())
+    assert 0 in [pick.id for pick in batch[:4]]
+    assert sorted((pick.id - 14) % 3 for pick in batch if pick.id >= 14) == [0, 1, 2]
 
 
 def test_a_copy_is_a_duplicate_and_the_same_panel_with_a_speck_is_not(

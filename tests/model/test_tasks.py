@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from nextlabel_model.acquisition.scores import entropy
 from nextlabel_model.tasks import TASKS, Located
 from nextlabel_model.tasks.classes import UNKNOWN, Classes, Question
 
@@ -21,7 +22,7 @@ def test_descending_the_loss_reaches_the_truth_and_ends_the_doubt(toys, name):
     optimiser, doubts = torch.optim.Adam([logits], 0.1, eps=1e-12), []
     for _ in range(150):
         probabilities = task.probabilities(logits.detach())[0].unflatten(1, grid).numpy()
-        doubts.append(task.doubt(probabilities).mean())
+        doubts.append(task.doubt(probabilities[None], entropy).mean())
         optimiser.zero_grad()
         task.loss(logits, target).backward()
         optimiser.step()
@@ -56,4 +57,5 @@ def test_always_answering_the_common_class_scores_badly():
     task, good = Classes(("good", "bad"), (Question(2, False),)), np.float32([0.99, 0])
     tally = 99 * task.tally(good, np.uint8([1, 0])) + task.tally(good, np.uint8([0, 1]))
     assert task.score(tally, [0.5, 0.5]) < 0.5
+    assert (task.test_metric, task.test_score(tally, [0.5, 0.5])) == ("accuracy", 0.99)
     assert not task.can_learn([frozenset({1})] * 9)

@@ -14,10 +14,15 @@ from nextlabel_model.tasks.masks import Masks
 from nextlabel_model.tasks.tallies import LEVELS
 
 
-def give(folds, classes, grid):
-    fold = folds.choose(classes, grid)
-    folds.add(fold, classes, grid.mean((0, 1)), lambda: grid)
-    return fold
+def giver():
+    grids = {}
+    folds = Folds(grids.get)
+
+    def give(classes, grid):
+        grids[key := f"image {len(grids)}"] = grid
+        return folds.give(key, classes)
+
+    return give
 
 
 def grid(seed):
@@ -26,8 +31,8 @@ def grid(seed):
 
 @given(st.lists(st.sampled_from(["", "a", "b"]), max_size=60))
 def test_each_class_is_spread_evenly_and_validation_comes_last(names):
-    folds = Folds()
-    given = [(name, give(folds, list(name), grid(i))) for i, name in enumerate(names)]
+    give = giver()
+    given = [(name, give(list(name), grid(i))) for i, name in enumerate(names)]
     for name in set(names):
         own = [fold for other, fold in given if other == name]
         counts = [own.count(fold) for fold in range(5)]
@@ -36,19 +41,19 @@ def test_each_class_is_spread_evenly_and_validation_comes_last(names):
 
 
 def test_the_rarest_class_decides():
-    folds = Folds()
+    give = giver()
     for seed in range(23):
-        give(folds, ["common"], grid(seed))
-    rare = Counter(give(folds, ["common", "rare"], grid(100 + seed)) for seed in range(5))
+        give(["common"], grid(seed))
+    rare = Counter(give(["common", "rare"], grid(100 + seed)) for seed in range(5))
     assert len(rare) == 5
 
 
 def test_near_duplicates_share_a_fold_but_one_odd_patch_is_no_copy():
-    folds, odd = Folds(), grid(0)
+    give, odd = giver(), grid(0)
     odd[2, 2] += 2
-    first = give(folds, [], grid(0))
-    assert give(folds, [], grid(0) + 0.1) == first
-    assert give(folds, [], odd) != first
+    first = give([], grid(0))
+    assert give([], grid(0) + 0.1) == first
+    assert give([], odd) != first
 
 
 def evidence(ious, fit=0.6, learner="scout"):

@@ -17,13 +17,6 @@ from nextlabel_model.tasks import TASKS
 from stage import nextlabel as command
 
 
-@pytest.fixture(autouse=True)
-def _scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("NEXTLABEL_DATA_DIR", str(tmp_path / "data"))
-    monkeypatch.setenv("NEXTLABEL_TRAIN_STEPS", "3")
-
-
 @pytest.mark.parametrize("name", TASKS)
 def test_the_better_learner_is_kept_and_its_predictions_are_a_dataset(tmp_path, toys, name):
     dataset = toys[name]

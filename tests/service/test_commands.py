@@ -47,6 +47,9 @@ def test_secrets_can_come_from_files(tmp_path, monkeypatch):
     ("text", "message"),
     [
         ("random_share = 10", "random_share: .*less than or equal to 1"),
+        ("strategy = 'entropie'", "strategy: There is no strategy 'entropie'. Use one of"),
+        ("batch_size = 0.1", "batch_size: .*a share such as 10%"),
+        ("batch_size = 501", "batch_size: give at most 500"),
         ("batchsize = 3", "batchsize: no such setting. Is it batch_size"),
         ("[project.3]\ndevice = 'cpu'", "project.3.device: no such setting"),
         ("label_studio_url = 'localhost:8080'", "starts with http://"),

@@ -85,7 +85,8 @@ def test_the_old_train_route_trains_too(http, backend, new_stage):
     stage = new_stage(backend, []).connect()
     assert http.post("/train", json={"project": stage.project.key}).status_code == 200
     assert eventually(lambda: stage.project.db.note("training_requested"))
-    assert stage.status()["waiting"]["training"] == "a label with an object drawn on it"
+    lacking = "a label with an object drawn on it"
+    assert eventually(lambda: stage.status()["waiting"]["training"] == lacking)
 
 
 def test_what_a_large_predict_has_no_time_for_arrives_from_a_job(backend, new_stage, monkeypatch):

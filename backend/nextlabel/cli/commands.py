@@ -191,6 +191,7 @@ def panels(
     count: Annotated[int, typer.Option(min=1, max=1_000_000)] = 400,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     split_share: Annotated[float, typer.Option(min=0, max=1)] = 0.05,
+    hard: Annotated[bool, typer.Option(help="Varied splits, and marks like them.")] = False,
 ) -> None:
     """Steel panels under changing light, a few with a split flange."""
     from rich.progress import track
@@ -198,8 +199,7 @@ def panels(
     from nextlabel_model.datasets.folder import new_folder
     from nextlabel_model.synthetic.panels import write_panels
 
-    for _ in track(
-        write_panels(new_folder(out), count, seed, split_share), "Drawing panels", total=count
-    ):
+    written = write_panels(new_folder(out), count, seed, split_share, hard=hard)
+    for _ in track(written, "Drawing panels", total=count):
         pass
     typer.echo(f"Wrote {count:,} frames with their masks to {out}.")

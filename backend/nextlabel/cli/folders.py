@@ -1,4 +1,4 @@
-"""The commands that work on folders, with no Label Studio."""
+"""The commands that need no running backend."""
 
 import time
 from pathlib import Path
@@ -7,11 +7,14 @@ from typing import Annotated
 import typer
 
 from nextlabel.errors import NextlabelError
+from nextlabel_model.acquisition.strategy import PRESETS
 
 app = typer.Typer()
 
 Images = Annotated[Path, typer.Argument(help="A folder of images, a dataset folder or one file.")]
 NewFolder = Annotated[Path, typer.Option(help="A new or empty folder.")]
+Committee = Annotated[str, typer.Option(help="scout, or finetuned for whole networks (slow).")]
+STRATEGY = f"{', '.join(PRESETS)}; or ESTIMATOR/SCORE/RULE."
 
 
 @app.command()
@@ -65,14 +68,54 @@ def rank(
     images: Images,
     out: Annotated[Path, typer.Option(help="A CSV file.")],
     labelled: Annotated[Path | None, typer.Option(help="A dataset of the labels so far.")] = None,
-    top: Annotated[int, typer.Option(help="How many images to choose.")] = 100,
+    top: Annotated[str, typer.Option(metavar="N", help="A count, or a share such as 10%.")] = "100",
+    strategy: Annotated[str | None, typer.Option(help=STRATEGY)] = None,
+    learner: Committee = "scout",
 ) -> None:
     """Choose the images to label next."""
     from nextlabel.offline.ranking import rank, sheet_of
 
-    count = len(rank(images, labelled, top=top, out=out))
-    fewer = " The others are labelled, unreadable or near-duplicates." * (count < top)
+    count = len(rank(images, labelled, top=top, out=out, strategy=strategy, learner=learner))
+    short = top.isdecimal() and count < int(top)
+    fewer = " The others are labelled, unreadable or near-duplicates." * short
     typer.echo(f"Wrote {count:,} picks to {out}.{fewer} See {sheet_of(out)}")
+
+
+@app.command()
+def simulate(
+    out: NewFolder,
+    dataset: Annotated[Path | None, typer.Argument(help="A dataset folder.")] = None,
+    project: Annotated[int | None, typer.Option(min=1, help="Or Label Studio's labels.")] = None,
+    strategy: Annotated[list[str] | None, typer.Option(help=f"Repeatable. {STRATEGY}")] = None,
+    start: Annotated[int, typer.Option(min=0, help="Random labels to begin with.")] = 0,
+    batch: Annotated[
+        str | None, typer.Option(metavar="N", help="Picks a round, or a share such as 10%.")
+    ] = None,
+    budget: Annotated[
+        str | None, typer.Option(metavar="N", help="Labels in all, or a share of the pool.")
+    ] = None,
+    seeds: Annotated[int, typer.Option(help="Runs of each strategy.")] = 5,
+    learner: Committee = "scout",
+) -> None:
+    """Replay the loop on labelled data, and report the labels that it saves."""
+    from nextlabel.offline.report import findings
+    from nextlabel.offline.simulation import simulate
+
+    study = simulate(
+        dataset,
+        project=project,
+        strategies=strategy or (),
+        start=start,
+        batch=batch,
+        budget=budget,
+        seeds=seeds,
+        learner=learner,
+        out=out,
+    )
+    for row in findings(study):
+        saving = "" if row.is_random else f", label saving {row.saving}, {row.verdict}"
+        typer.echo(f"{row.name}: {row.score.value:.3f} at {study.budget:,} labels{saving}")
+    typer.echo(f"See {out / 'report.html'}")
 
 
 @app.command()

@@ -18,6 +18,7 @@ def print_status(status: dict[str, Any]) -> None:
             "{verified:,} verified ({with_objects:,} with objects), {skipped:,} skipped, "
             "{unusable:,} unusable".format(**labels)
         ],
+        "Budget": _budget(status["budget"]) if status["budget"] else [],
         "Queue": [f"{queue['ranked']:,} ranked" + (f", checked {age:,.0f} s ago" if age else "")],
         "Next": [_pick(pick) for pick in queue["next"][:5]],
         "Versions": [_version(v, status["serving"]) for v in reversed(status["versions"])],
@@ -50,6 +51,24 @@ def print_findings(findings: Iterable[tuple[str, str, str]]) -> bool:
 
 def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _budget(budget: dict[str, Any]) -> list[str]:
+    lines = ["{spent:,} of {total:,} labels spent, {left:,} left".format(**budget)]
+    if start := budget["random_start_left"]:
+        lines.append(f"The next {start:,} are random: they end the starting set")
+    if not budget["left"]:
+        lines.append("It is used up. The queue goes on, for as long as anyone labels")
+    if not (curve := budget["forecast"]):
+        return [*lines, "A forecast follows each training run, from 12 labels with objects on"]
+    points = zip(curve["scores"], curve["labels"], strict=True)
+    return [
+        *lines,
+        f"The scout's {curve['metric']}: " + ", ".join(f"{s:.2f} with {n:,}" for s, n in points),
+        "100 more labels should bring {gain:+.3f} ({low:+.3f} to {high:+.3f})".format(**curve),
+        *["More labels have stopped helping it: twice as many would bring under 0.005"]
+        * curve["flat"],
+    ]
 
 
 def _pick(pick: dict[str, Any]) -> str:

@@ -2,25 +2,30 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 
 from nextlabel.errors import LabelError
 from nextlabel.jobs.job import Job
 from nextlabel.labelstudio.control import Control, mark_unasked, signature
-from nextlabel.labelstudio.projects import Answer, annotation_stamps, count_tasks, read_answers
+from nextlabel.labelstudio.projects import (
+    CHUNK,
+    Answer,
+    annotation_stamps,
+    count_tasks,
+    read_answers,
+)
 from nextlabel.models import features
 from nextlabel.project import Project
 from nextlabel_model.errors import ImageError
 from nextlabel_model.folds import Folds
-from nextlabel_model.frames import Floats, Frame
+from nextlabel_model.frames import Frame
 from nextlabel_model.learners.features import Projection
 
 log = logging.getLogger(__name__)
 
 SYNC_SECONDS = 8
 RELIST_SECONDS = 600
-CHUNK = 20
 
 
 def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
@@ -35,7 +40,8 @@ def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
     deadline, give_fold = time.monotonic() + SYNC_SECONDS, _fold_giver(project, projection)
     backlog, since = set(todo), _topics_since(project, control, known)
     # Unusable labels are tried again only in rounds with nothing new: their hosts may be slow.
-    for answer in _answers(project, todo or project.labels.due_for_retry(CHUNK)):
+    todo = todo or project.labels.due_for_retry(CHUNK)
+    for answer in read_answers(project.studio, project.id, todo):
         job.progress(f"reading labels, {len(backlog)} to go")
         stamp = stamps[answer.task]
         unasked = [topic for topic in control.topics if stamp <= since[topic]]
@@ -55,11 +61,6 @@ def _topics_since(project: Project, control: Control, known: dict[int, str]) -> 
     since |= project.db.note("topics") or {}
     project.db.set_note("topics", since)
     return since
-
-
-def _answers(project: Project, tasks: list[int]) -> Iterator[Answer]:
-    for start in range(0, len(tasks), CHUNK):
-        yield from read_answers(project.studio, project.id, tasks[start : start + CHUNK])
 
 
 def _stamps(project: Project, known: dict[int, str]) -> dict[int, str]:
@@ -104,20 +105,15 @@ def _copy(
 
 
 def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, list[str]], None]:
-    cache, folds, seen = features(project.settings), Folds(), set[str]()
-
-    def add(image: str, fold: int, classes: list[str], mean: Floats) -> None:
-        seen.add(image)
-        folds.add(fold, classes, mean, partial(cache.cached_grid, image, projection))
+    cache = features(project.settings)
+    folds = Folds(partial(cache.cached_grid, projection=projection))
 
     def give_fold(frame: Frame, classes: list[str]) -> None:
-        if not seen:
+        if not folds.given:
             for image, facts in project.labels.folds().items():
-                add(image, *facts)
-        if frame.key not in seen:
-            grid = cache.read(frame, projection).grid
-            facts = (folds.choose(classes, grid), classes, grid.mean((0, 1)))
-            project.labels.set_fold(frame.key, *facts)
-            add(frame.key, *facts)
+                folds.note(image, *facts)
+        if frame.key not in folds.given:
+            mean = cache.read(frame, projection).grid.mean((0, 1))
+            project.labels.set_fold(frame.key, folds.give(frame.key, classes), classes, mean)
 
     return give_fold

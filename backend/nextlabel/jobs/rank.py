@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
+from nextlabel.budget import random_start_left
 from nextlabel.jobs.job import Job
 from nextlabel.jobs.labels import sync_labels
 from nextlabel.jobs.promote import offer
@@ -18,9 +19,12 @@ from nextlabel.jobs.publish import (
 from nextlabel.models import features, read_projection
 from nextlabel.project import Project
 from nextlabel.schedule import changed_labels, training_waits_for
+from nextlabel.settings import MAX_BATCH
 from nextlabel.store.labels import Label
 from nextlabel.store.versions import labels_known_to, made_for
-from nextlabel_model.acquisition.batch import Rule
+from nextlabel_model.acquisition.amount import Amount
+from nextlabel_model.acquisition.batch import Quota
+from nextlabel_model.acquisition.strategy import Strategy
 from nextlabel_model.frames import Example
 from nextlabel_model.learners.features import Projection
 from nextlabel_model.learners.scout import Scout
@@ -50,6 +54,7 @@ def rank(job: Job) -> None:
     control = config.control
     project.db.set_note("task", control.task.describe())
     project.db.set_note("unserved", list(config.unserved))
+    project.db.set_note("budget", project.tuning.budget)
     if projection is None:
         return  # the read job asks again once it has read the first images
     memory = _memory(project, control.task, projection)
@@ -64,10 +69,11 @@ def rank(job: Job) -> None:
 
     job.progress("fitting the scout")
     refitted = loop.learn(examples)
+    loop.convene()
     job.progress("scoring the pool")
     # After new labels the queue comes first. The rest of the pool is swept while nobody waits.
     unscored = loop.score(pool, _spare_time(job, 0.5, 0.5 if refitted else 20))
-    batch = loop.select(pool, _rule(project), project.picks.history())
+    batch = loop.select(pool, _quota(project, len(pool), len(labels)), project.picks.history())
     if would_abort_a_sync(job):
         return  # reading the new images starts another round
     publish(project, control, batch)
@@ -86,15 +92,17 @@ def rank(job: Job) -> None:
 def _memory(project: Project, task: Task, projection: Projection) -> _Memory:
     memory = _memories.get(project.key)
     if not memory or (memory.loop.task, memory.loop.projection.key) != (task, projection.key):
-        loop = Loop(task, features(project.settings), projection, project.tuning.seed)
+        seed, strategy = project.tuning.seed, Strategy.parse(project.tuning.strategy)
+        loop = Loop(task, features(project.settings), projection, seed, strategy)
         memory = _memories[project.key] = _Memory(loop)
     return memory
 
 
-def _rule(project: Project) -> Rule:
+def _quota(project: Project, pool: int, labels: int) -> Quota:
     tuning, members = project.tuning, project.db.note("members") or 1
-    size = max(tuning.batch_size, min(members + 1, 4 * tuning.batch_size))
-    return Rule(size, tuning.random_share, tuning.kind_share)
+    size = min(Amount.parse(tuning.batch_size).of(pool), MAX_BATCH)
+    start = random_start_left(tuning.budget, labels)
+    return tuning.quota(max(size, min(members + 1, 4 * size)), start)
 
 
 def _spare_time(job: Job, least: float, most: float) -> Callable[[], bool]:

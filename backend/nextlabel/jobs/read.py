@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Iterator
 from itertools import islice
 
 from nextlabel.jobs.job import Job
@@ -75,23 +76,23 @@ def _projection(job: Job, usable: int) -> Projection | None:
     sampled = project.db.note("projection_images") or 0
     if projection and (sampled >= PROJECTION_IMAGES or usable < 2 * sampled):
         return projection
-    cache, sample = features(project.settings), []
-    for id, url in project.tasks.unread("", 4 * PROJECTION_IMAGES):
-        job.progress("reading the first images")
-        if frame := _fetch(project, id, url):
-            sample.append((id, url, frame.key, frame.size, cache.raw(frame.pixels())))
-            if len(sample) == PROJECTION_IMAGES:
-                break
-    if not sample:
+    sample = []
+
+    def frames() -> Iterator[Frame]:
+        for id, url in project.tasks.unread("", 4 * PROJECTION_IMAGES):
+            job.progress("reading the first images")
+            if frame := _fetch(project, id, url):
+                sample.append((id, url, frame.key, frame.size))
+                yield frame
+
+    if not (fitted := features(project.settings).fit_projection(frames())):
         return projection
-    projection = Projection.fit(raw for *_, raw in sample)
-    write_projection(project.directory, projection)
+    write_projection(project.directory, fitted)
     project.db.set_note("projection_images", len(sample))
-    for id, url, key, size, raw in sample:
-        cache.add(key, raw, projection)
-        project.tasks.mark_read(id, url, key, size, projection.key)
+    for image in sample:
+        project.tasks.mark_read(*image, fitted.key)
     job.ask("rank")
-    return projection
+    return fitted
 
 
 def _fetch(project: Project, id: int, url: str) -> Frame | None:

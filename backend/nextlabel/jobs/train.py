@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.job import Job, NothingToDo
@@ -12,6 +13,7 @@ from nextlabel.schedule import training_run, training_waits_for
 from nextlabel.store.labels import Label
 from nextlabel.store.lineage import warm_starts
 from nextlabel_model.folds import VALIDATION
+from nextlabel_model.forecast import forecast
 from nextlabel_model.learners.finetuned import Finetuned, Recipe, WarmStart
 from nextlabel_model.learners.scout import Scouting
 from nextlabel_model.tasks import Task
@@ -49,13 +51,25 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     held_out = [label for label in today if label.fold == VALIDATION]
     offer(project, trial, model, trained_on, held_out, parent)
 
+    if not (projection := read_projection(project.directory)):
+        return
+    scouting, serving = (
+        Scouting(control.task, cache, projection, thorough=True),
+        project.versions.serving(),
+    )
+    if tuning.budget:
+        tick = partial(job.progress, "measuring the learning curve")
+        project.db.set_note(
+            "forecast", forecast(control.task, examples, scouting, tuning.seed, tick)
+        )
     # The validation fold decides which of the two learners pre-annotates.
-    if trial.can_validate and (projection := read_projection(project.directory)):
-        serving = project.versions.serving()
-        if serving and project.versions.manifest(serving)["learner"] == model.name:
-            job.progress("fitting a thorough scout")
-            scouting = Scouting(control.task, cache, projection, thorough=True)
-            offer(project, trial, scouting.fit(examples, tuning.seed), today)
+    if (
+        trial.can_validate
+        and serving
+        and project.versions.manifest(serving)["learner"] == model.name
+    ):
+        job.progress("fitting a thorough scout")
+        offer(project, trial, scouting.fit(examples, tuning.seed), today)
 
 
 def _warm_start(

@@ -11,6 +11,7 @@ from nextlabel.labelstudio.client import LabelStudio
 
 Json = dict[str, Any]
 PAGE = 2000
+CHUNK = 20  # tasks a request, with their annotations and predictions
 
 
 @dataclass(frozen=True)
@@ -72,14 +73,15 @@ def annotation_stamps(studio: LabelStudio, project: int, since: str | None) -> d
 
 def read_answers(studio: LabelStudio, project: int, ids: Sequence[int]) -> Iterator[Answer]:
     """Of several annotations, the ground truth counts, or else the one changed last."""
-    filters = [_filter("id", "in_list", list(ids))]
-    for task in _pages(studio, project, filters, 0, page_size=len(ids), fields="all"):
-        done = [a for a in task["annotations"] if not a["was_cancelled"]]
-        if done:
-            best = max(done, key=lambda a: (a["ground_truth"], a["updated_at"], a["id"]))
-            yield Answer(task["id"], task["data"], best["id"], best["result"] or [])
-        elif task["annotations"]:
-            yield Answer(task["id"], task["data"], None, [])
+    for start in range(0, len(ids), CHUNK):
+        filters = [_filter("id", "in_list", list(ids[start : start + CHUNK]))]
+        for task in _pages(studio, project, filters, 0, page_size=CHUNK, fields="all"):
+            done = [a for a in task["annotations"] if not a["was_cancelled"]]
+            if done:
+                best = max(done, key=lambda a: (a["ground_truth"], a["updated_at"], a["id"]))
+                yield Answer(task["id"], task["data"], best["id"], best["result"] or [])
+            elif task["annotations"]:
+                yield Answer(task["id"], task["data"], None, [])
 
 
 def checked_results(results: Any) -> list[Json]:

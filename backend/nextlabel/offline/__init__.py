@@ -1,7 +1,8 @@
-"""Training, predicting and ranking on folders, with no Label Studio."""
+"""Training, predicting, ranking and simulating, with no backend running."""
 
 from nextlabel.offline.model import Model, load
 from nextlabel.offline.ranking import rank
+from nextlabel.offline.simulation import simulate
 from nextlabel.offline.training import train
 
-__all__ = ["Model", "load", "rank", "train"]
+__all__ = ["Model", "load", "rank", "simulate", "train"]

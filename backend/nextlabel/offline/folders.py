@@ -54,10 +54,11 @@ def track(items: Sequence[Item], doing: str) -> Iterable[Item]:
 
 
 @contextmanager
-def skipping(name: str, skipped: dict[str, str]) -> Iterator[None]:
+def skipping(name: str, skipped: dict[str, str] | None = None) -> Iterator[None]:
     """One bad file must not cost the work on all the others."""
     try:
         yield
     except ImageError as error:
-        skipped[name] = str(error)
+        if skipped is not None:
+            skipped[name] = str(error)
         log.warning("Skipped %s", error)

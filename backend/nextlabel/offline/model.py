@@ -61,7 +61,7 @@ class Model:
                     # A fair sample, by digest, of the images in which something was found.
                     place = (bool(present), frame.key, name)
                     if len(shown) < sheet.MOST or place > shown[0][:3]:
-                        cell = sheet.thumbnail(frame.pixels(), name, proposal, task.classes)
+                        cell = sheet.cell(frame.pixels(), name, proposal, task.classes)
                         push = heapq.heappush if len(shown) < sheet.MOST else heapq.heapreplace
                         push(shown, (*place, cell))
                     yield name, output
@@ -75,7 +75,7 @@ class Model:
             done.folder / "sheet.jpg",
             f"{len(shown)} of {done.images:,} images" + ", those with findings first" * located,
             [cell for *_, cell in sorted(shown, reverse=True)],
-            task.classes if located else (),
+            task,
         )
         return done
 

@@ -1,58 +1,78 @@
 """Reading a dataset's labels and features, as the service does with a project's."""
 
+import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from typing import TypeVar
 
+from nextlabel.errors import NextlabelError
+from nextlabel.models import features, read_projection, write_projection
 from nextlabel.offline.folders import skipping, track
+from nextlabel.settings import Settings
 from nextlabel_model.datasets.folder import Dataset
-from nextlabel_model.folds import Folds, spread
-from nextlabel_model.frames import Example, Frame
+from nextlabel_model.folds import Folds
+from nextlabel_model.frames import Example, Floats, Frame
 from nextlabel_model.learners.features import PROJECTION_IMAGES, Features, Projection
+
+Name = TypeVar("Name")
 
 
 def read_labels(dataset: Dataset, names: Sequence[str]) -> list[Example]:
-    """In an order of which every beginning holds every class that it can, and the true share of
-    clean images: without those, validation would not see false alarms."""
     examples = []
     for name in track(names, "Reading labels"):
-        with skipping(name, {}):
+        with skipping(name):
             example = dataset.example(name)
             example.frame.pixels()  # a file that is cut short must not end the run halfway
             examples.append(example)
-    drawn = spread([example for example in examples if example.present], len(examples))
-    groups = drawn, [example for example in examples if not example.present]
-    turns = [(at / len(group), example) for group in groups for at, example in enumerate(group)]
-    return [example for _, example in sorted(turns, key=lambda turn: turn[0])]
+    return examples
 
 
-def fit_projection(features: Features, frames: Sequence[Frame]) -> Projection:
-    sample = {frame.key: features.raw(frame.pixels()) for frame in frames[:PROJECTION_IMAGES]}
-    projection = Projection.fit(sample.values())
-    for key, raw in sample.items():
-        features.add(key, raw, projection)
+def kept_projection(settings: Settings, source: str, frames: Sequence[Frame]) -> Projection:
+    """One for each source of images, so that the next command on it reads only new ones."""
+    settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    name = hashlib.sha256(source.encode(errors="surrogateescape")).hexdigest()[:16]
+    folder = settings.data_dir / "folders" / name
+    if projection := read_projection(folder):
+        return projection
+
+    def readable() -> Iterator[Frame]:
+        for frame in sorted(frames, key=lambda frame: frame.key):
+            with skipping(frame.key):
+                frame.pixels()
+                yield frame
+
+    if not (projection := features(settings).fit_projection(readable())):
+        raise NextlabelError("No image is left: each is labelled already, or unreadable.")
+    if len(frames) >= PROJECTION_IMAGES:
+        write_projection(folder, projection)
     return projection
 
 
-def give_folds(
-    examples: Sequence[Example], features: Features, projection: Projection | None, deadline: float
-) -> tuple[list[Example], int]:
-    """The examples with their folds, and how many of the first had their features read in time.
+def read_features(
+    frames: Mapping[Name, Frame], cache: Features, projection: Projection
+) -> dict[Name, Frame]:
+    """Those that can be read."""
+    read = {}
+    for name in track(list(frames), "Reading images"):
+        with skipping(str(name)):
+            cache.read(frames[name], projection)
+            read[name] = frames[name]
+    return read
 
-    Of the others, only identical files are sure to share a fold.
-    """
-    folds, given, read = Folds(), dict[str, int](), 0
+
+def give_folds(
+    examples: Sequence[Example], cache: Features, projection: Projection | None, deadline: float
+) -> tuple[list[Example], int]:
+    """The examples with their folds, and how many of the first had their features read in time."""
+
+    def grid_of(key: str) -> Floats | None:
+        return cache.cached_grid(key, projection) if projection else None
+
+    folds, given, read = Folds(grid_of), [], 0
     for at, example in enumerate(track(examples, "Reading images")):
-        key, classes = example.frame.key, list(map(str, example.present))
-        grid = None
         if projection and (at < PROJECTION_IMAGES or time.monotonic() < deadline):
-            grid, read = features.read(example.frame, projection).grid, at + 1
-        if key not in given:
-            given[key] = folds.choose(classes, grid)
-            if projection and grid is not None:
-                load = partial(features.cached_grid, key, projection)
-                folds.add(given[key], classes, grid.mean((0, 1)), load)
-            else:
-                folds.count(given[key], classes)
-    return [replace(example, fold=given[example.frame.key]) for example in examples], read
+            cache.read(example.frame, projection)
+            read = at + 1
+        given.append(replace(example, fold=folds.give(example.frame.key, example.present)))
+    return given, read

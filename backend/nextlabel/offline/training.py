@@ -16,15 +16,16 @@ from nextlabel.models import features, training_recipe
 from nextlabel.offline import sheet
 from nextlabel.offline.folders import Place, bar, offline_settings
 from nextlabel.offline.model import Model
-from nextlabel.offline.reading import fit_projection, give_folds, read_labels
+from nextlabel.offline.options import check_learner
+from nextlabel.offline.reading import give_folds, read_labels
 from nextlabel.settings import MAX_MINUTES
 from nextlabel.store.versions import FORMAT
 from nextlabel_model.datasets.folder import Dataset, new_folder
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.files import write_whole
-from nextlabel_model.folds import VALIDATION
+from nextlabel_model.folds import VALIDATION, in_fair_order
 from nextlabel_model.frames import Example
-from nextlabel_model.learners import LEARNERS, Learner, describe, restore
+from nextlabel_model.learners import Learner, describe, restore
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
 from nextlabel_model.learners.scout import Scouting
@@ -53,15 +54,15 @@ def train(
     cover everything, counted from `began` on `time.monotonic`'s clock or else from the call.
     """
     began, settings = began or time.monotonic(), offline_settings()
-    if learner not in (None, *LEARNERS):
-        raise NextlabelError(f"There is no learner {learner!r}. Use {' or '.join(LEARNERS)}.")
+    if learner is not None:
+        check_learner(learner)
     if minutes is not None and not 0 < minutes <= MAX_MINUTES:
         raise NextlabelError(f"Give more than 0 minutes, and at most {MAX_MINUTES}.")
     recipe, data = training_recipe(settings, settings), Dataset.open(Path(dataset).expanduser())
     recipe = replace(recipe, steps=settings.train_steps or ENDLESS)
     task, seed = data.task, settings.seed if seed is None else seed
     names, folder = data.sample(labels, seed), None if out is None else new_folder(out)
-    examples = read_labels(data, names)
+    examples = in_fair_order(read_labels(data, names))
     if not task.can_learn(example.present for example in examples):
         raise TrainingError(f"Training needs {task.needs}, and these {len(names)} labels lack it.")
 
@@ -97,7 +98,7 @@ def _contest(
 ) -> tuple[Learner, list[Example], Trial]:
     """The better learner, what it trained on, and the trial that chose it."""
     began, scouts = time.monotonic(), only != Finetuned.name
-    projection = fit_projection(cache, [example.frame for example in examples]) if scouts else None
+    projection = cache.fit_projection(example.frame for example in examples) if scouts else None
     # Classes are the scout's strength, and for them its features are nearly all that it costs.
     share, burden = (0.2, 0.5) if isinstance(task, Located) else (0.8, 0.8)
     share = 0.8 if only else share
@@ -153,12 +154,11 @@ def _draw_sheet(path: Path, learner: Learner, validation: Sequence[Example]) -> 
             "proposal": task.propose(output, learner.thresholds),
         }
         for what, drawn in pair.items():
-            cells.append(sheet.thumbnail(pixels, f"{what}: {example.stamp}", drawn, task.classes))
+            cells.append(sheet.cell(pixels, f"{what}: {example.stamp}", drawn, task.classes))
     title = "Validation images: each label, then the proposal of weights that never saw it"
-    legend = task.classes if isinstance(task, Located) else ()
     sheet.save_sheet(
         path,
         title if cells else "No image was held out: give more labels or more minutes",
         cells,
-        legend,
+        task,
     )

@@ -10,7 +10,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError
 
-FORMAT = 2
+FORMAT = 3
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;

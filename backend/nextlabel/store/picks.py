@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nextlabel.store.database import Database
-from nextlabel_model.acquisition.batch import History, Pick
+from nextlabel_model.acquisition.batch import Pick
+from nextlabel_model.acquisition.shortlist import History
 
 
 class Queued(NamedTuple):
@@ -60,6 +61,5 @@ class Picks:
         return dict(self.db.rows(query))
 
     def history(self) -> History:
-        answered = self.answered()
-        waiting = [pick.task for pick in self.queue() if pick.reason == "random"]
-        return History(sum(answered.values()), answered.get("random", 0), waiting)
+        waiting = [pick.task for pick in self.queue() if pick.reason in ("start", "random")]
+        return History.of(self.answered(), waiting)

@@ -1,17 +1,17 @@
-"""Building a batch: the random share, then coverage under a cap per kind, with no copies."""
+"""Building a batch: the random share, then a rule's picks under a cap per kind, with no copies."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
-from nextlabel_model.acquisition.coverage import Coverage, kinds
-from nextlabel_model.frames import Floats
+from nextlabel_model.acquisition.looks import Looks
+from nextlabel_model.acquisition.rules import RULES
+from nextlabel_model.acquisition.shortlist import History, Reason, Shortlist
 
-Reason = Literal["random", "varied", "uncertain", "spare"]
+WORTHWHILE = 0.5  # of the best gain: a kind that offers less holds no other back
 
 
 @dataclass(frozen=True)
@@ -23,53 +23,34 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Rule:
+class Quota:
     size: int = 10
     random_share: float = 0.1
     kind_share: float = 0.3
-
-
-@dataclass(frozen=True)
-class History:
-    """What earlier batches left behind."""
-
-    answered: int = 0
-    answered_random: int = 0
-    waiting_random: Sequence[int] = field(default_factory=tuple)
-
-
-@dataclass(frozen=True)
-class Shortlist:
-    """The most doubtful images of the pool, most doubtful first."""
-
-    ids: Sequence[int]
-    uncertainty: Floats
-    looks: Floats
-    labelled_looks: Floats
-    reason: Reason
+    start: int = 0
+    """How many more picks are the random starting set's."""
 
 
 def select_batch(
     pool: Sequence[int],
-    shortlist: Shortlist,
-    rule: Rule,
+    quota: Quota,
     history: History,
-    duplicates: Callable[[int, int], bool],
+    choose: Callable[[Sequence[int]], Iterator[Pick]],
     rng: np.random.Generator,
 ) -> list[Pick]:
-    """Up to `rule.size` picks from the pool, in the order to ask them.
+    """Up to `quota.size` picks from the pool, in the order to ask them.
 
-    Random picks pass no filter, or they would be no fair sample. The other picks are
-    near-duplicates of nothing in the batch.
+    Random picks pass no filter, or they would be no fair sample. `choose` gives the others, given
+    the random ones.
     """
-    size = min(rule.size, len(pool))
-    slots = random_slots(size, rule.random_share, history)
+    size = min(quota.size, len(pool))
+    start = min(quota.start, size)
+    later = random_slots(size - start, quota.random_share, history)
+    slots = [*range(start), *(start + slot for slot in later)]
     random = _draw(pool, len(slots), history.waiting_random, rng)
-    cap = math.ceil(rule.size * rule.kind_share)
-    chosen = _cover(shortlist, random, cap, duplicates)
-    batch = [pick for _, pick in zip(range(size - len(random)), chosen, strict=False)]
+    batch = list(islice(choose(random), size - len(random))) if len(random) < size else []
     for slot, id in zip(slots, random, strict=True):
-        batch.insert(slot, Pick(id, "random"))
+        batch.insert(slot, Pick(id, "start" if slot < start else "random"))
     return batch
 
 
@@ -81,10 +62,39 @@ def random_slots(size: int, share: float, history: History) -> list[int]:
     """
     slots: list[int] = []
     for slot in range(size):
-        owed = share * (history.answered + slot + 1) - history.answered_random - len(slots)
+        owed = share * (history.answered + slot + 1) - history.random - len(slots)
         if owed >= 1 - 1e-9:
             slots.append(slot)
     return slots
+
+
+def by_rule(
+    shortlist: Shortlist,
+    rule: str,
+    quota: Quota,
+    taken: Sequence[int],
+    admit: Callable[[int], bool],
+) -> Iterator[Pick]:
+    """The shortlist in the rule's order, without the `taken`. `admit` refuses copies."""
+    ids = shortlist.ids
+    kind = Looks.stack([doubt.doubted for doubt in shortlist.doubts]).kinds()
+    ordering, left = RULES[rule](shortlist), ~np.isin(ids, taken)
+    for index in np.flatnonzero(~left).tolist():
+        ordering.add(index)
+    cap, per_kind = math.ceil(quota.size * quota.kind_share), np.zeros(len(ids), np.intp)
+    gains = ordering.gains()
+    while left.any():
+        # Once every kind that is worth asking about has met the cap, each gets as many again.
+        worthwhile = left & (gains >= WORTHWHILE * gains[left].max())
+        turn = per_kind[kind] // cap
+        index = int(np.where(worthwhile & (turn == turn[worthwhile].min()), gains, -1).argmax())
+        left[index] = False
+        if admit(ids[index]):
+            uncertainty = shortlist.doubts[index].uncertainty
+            yield Pick(ids[index], ordering.reason(index), uncertainty, int(kind[index]))
+            per_kind[kind[index]] += 1
+            ordering.add(index)
+            gains = ordering.gains()
 
 
 def _draw(
@@ -94,28 +104,3 @@ def _draw(
     carried = [id for id in waiting if id in in_pool]
     fresh = rng.choice(len(pool), min(count + len(carried), len(pool)), replace=False)
     return list(dict.fromkeys(carried + [pool[index] for index in fresh]))[:count]
-
-
-def _cover(
-    shortlist: Shortlist, taken: Sequence[int], cap: int, duplicates: Callable[[int, int], bool]
-) -> Iterator[Pick]:
-    ids, kind, taken = shortlist.ids, kinds(shortlist.looks), list(taken)
-    coverage = Coverage(shortlist.looks, shortlist.uncertainty, shortlist.labelled_looks)
-    left = {index for index, id in enumerate(ids) if id not in taken}
-    for index in set(range(len(ids))) - left:
-        coverage.add(index)
-    per_kind: Counter[int] = Counter()
-    while left:
-        # Once every kind that is left has met the cap, each gets as many again.
-        turn = min(per_kind[kind[index]] // cap for index in left)
-        index = next(
-            i for i in coverage.best_first() if i in left and per_kind[kind[i]] // cap == turn
-        )
-        left.remove(index)
-        if not any(duplicates(ids[index], other) for other in taken):
-            taken.append(ids[index])
-            per_kind[kind[index]] += 1
-            coverage.add(index)
-            yield Pick(
-                ids[index], shortlist.reason, float(shortlist.uncertainty[index]), int(kind[index])
-            )

@@ -1,43 +1,94 @@
-"""Ordering images so that the first few stand for most of what the model doubts."""
+"""Uncertainty-weighted coverage: the image that stands for most of what no label stands for.
 
-from collections.abc import Iterator
+An image can gain in three ways:
+
+- Where objects are rare, by patches like those that the model doubts in other images.
+- Where every image holds one, by being typical of many doubtful images as a whole. There the most
+  doubtful patches are freaks and labelling errors, and chasing them loses to random order.
+- Anywhere, by a patch unlike all that was seen: a model does not doubt what it has never met.
+"""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from nextlabel_model.acquisition.looks import Looks, likeness
+from nextlabel_model.acquisition.shortlist import Reason, Shortlist
 from nextlabel_model.frames import Floats
 
-POWER = 4  # so that a crowd of slightly doubtful frames does not outvote one real doubt
-WIDTH = 0.1  # in cosine: how far one image stands for others
-SAME_KIND = 0.6  # cosine between two doubted looks
-
-
-def kinds(looks: Floats) -> NDArray[np.intp]:
-    """Cluster (n, d) unit vectors, most doubtful first: each kind forms round its first member."""
-    kind = np.full(len(looks), -1, np.intp)
-    for leader in range(len(looks)):
-        if kind[leader] < 0:
-            kind[leader] = kind.max() + 1
-            kind[(kind < 0) & (looks @ looks[leader] >= SAME_KIND)] = kind[leader]
-    return kind
+DOUBTED, TYPICAL = slice(384), slice(-2304, None)  # the part of a long shortlist to be stood for
+PATCH_WIDTH, WHOLE_WIDTH = 0.25, 0.4  # in cosine: how far one look stands for others
+REAL_DOUBT = 0.25  # the worth of a patch, below which the model has little left to ask
+NOVEL, NOVEL_AT_FIRST = 0.45, 0.4  # the novelty that is worth as much as the best other pick
+WEARINESS = 0.7  # that rises by this times the share of picks that novelty has had
 
 
 class Coverage:
-    """Greedy uncertainty-weighted coverage of (n, d) looks, given those already labelled."""
+    def __init__(self, shortlist: Shortlist) -> None:
+        doubts, common = shortlist.doubts, shortlist.common
+        self._covers: list[tuple[_Cover, Floats, float]] = []
+        if common < 1:
+            looks = Looks.stack([doubt.doubted for doubt in doubts])
+            cover = _Cover(looks, DOUBTED, shortlist.labelled_looks, PATCH_WIDTH)
+            say = (1 - common) * min(1, looks.weights.max() / REAL_DOUBT)
+            self._covers.append((cover, looks.weights.sum(1), say))
+        if common > 0:
+            weights = [[doubt.uncertainty if shortlist.taught else 1] for doubt in doubts]
+            looks = Looks(shortlist.wholes[:, None], np.array(weights, np.float32))
+            cover = _Cover(looks, TYPICAL, shortlist.labelled_wholes, WHOLE_WIDTH)
+            self._covers.append((cover, _richness(np.stack([d.amounts for d in doubts])), common))
+        self._odd = Looks.stack([doubt.odd for doubt in doubts])
+        self._unmet = np.ones(len(doubts), np.float32)
+        self._taught = shortlist.taught
+        self._picks, self._novel_picks = shortlist.history.answered, shortlist.history.novel
+        self._weigh()
 
-    def __init__(self, looks: Floats, uncertainty: Floats, labelled: Floats) -> None:
-        self._likeness = _likeness(looks, looks)
-        self._weight = (uncertainty / max(uncertainty.max(initial=0), 1e-9)) ** POWER + 1e-6
-        self._covered = _likeness(looks, labelled).max(1, initial=0)
+    def gains(self) -> Floats:
+        return np.maximum(self._known, self._novel)
 
-    def best_first(self) -> Iterator[int]:
-        gain = (self._likeness - self._covered).clip(0) @ self._weight * self._weight
-        return map(int, np.argsort(-gain, kind="stable"))
+    def reason(self, index: int) -> Reason:
+        if not self._taught:
+            return "varied"
+        return "novel" if self._novel[index] > self._known[index] else "uncertain"
 
     def add(self, index: int) -> None:
-        self._covered = np.maximum(self._covered, self._likeness[index])
+        self._picks += 1
+        self._novel_picks += self.reason(index) == "novel"
+        for cover, _, _ in self._covers:
+            cover.add(index)
+        vectors = self._odd.vectors[:, 0]
+        self._unmet = np.minimum(self._unmet, 1 - likeness(vectors @ vectors[index], PATCH_WIDTH))
+        self._weigh()
+
+    def _weigh(self) -> None:
+        self._known: Floats = np.zeros_like(self._unmet)
+        for cover, own, say in self._covers:
+            gains = cover.gains.clip(0) * own
+            self._known += gains * (say / max(gains.max(), 1e-12))
+        bar = NOVEL + WEARINESS * self._novel_picks / (self._picks + 10)
+        bar = bar if self._taught else NOVEL_AT_FIRST
+        self._novel: Floats = (self._odd.weights[:, 0] / bar) ** 4 * self._unmet.clip(0)
 
 
-def _likeness(first: Floats, second: Floats) -> Floats:
-    likeness: Floats = np.exp((first @ second.T - 1) / np.float32(WIDTH))
-    return likeness
+class _Cover:
+    """Greedy facility location, in which an image brings all its looks at once."""
+
+    def __init__(self, looks: Looks, among: slice, labelled: Floats, width: float) -> None:
+        every = looks.vectors[among].reshape(-1, looks.vectors.shape[2])
+        cosines = np.full((len(looks.vectors), len(every)), -1, np.float32)
+        for vectors in looks.vectors.swapaxes(0, 1):
+            np.maximum(cosines, vectors @ every.T, out=cosines)
+        self._likeness, self._weights = likeness(cosines, width), looks.weights[among].ravel()
+        self._covered = likeness((every @ labelled.T).max(1, initial=-1), width)
+        self.gains: Floats = (self._likeness - self._covered).clip(0) @ self._weights
+
+    def add(self, index: int) -> None:
+        won = np.flatnonzero(self._likeness[index] > self._covered)
+        before, after = self._covered[won], self._likeness[index, won]
+        self.gains -= (self._likeness[:, won].clip(before, after) - before) @ self._weights[won]
+        self._covered[won] = after
+
+
+def _richness(amounts: Floats) -> Floats:
+    """From (images, classes): how many classes each image holds a good amount of."""
+    usual = (amounts**2).sum(0) / (amounts.sum(0) + 1e-9)
+    richness: Floats = (amounts / (amounts + usual + 1e-9)).sum(1) + 1e-3
+    return richness

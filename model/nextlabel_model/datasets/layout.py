@@ -31,6 +31,9 @@ class Layout(ABC):
         for start in range(len(parts)):
             name = "/".join(parts[start:])
             found = self._spellings.get(name.casefold(), [])
+            if start and start == len(parts) - 1:
+                # A label for cam2/a.jpg is not one for cam1/a.jpg.
+                found = [image for image in found if "/" not in image]
             if name in found or len(found) == 1:
                 return name if name in found else found[0]
         raise DatasetError(

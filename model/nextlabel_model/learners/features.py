@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,15 +19,16 @@ from safetensors.numpy import load_file, save
 from nextlabel_model.device import Device
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Bytes, Floats, Frame
+from nextlabel_model.learners.detail import fine_detail
 from nextlabel_model.learners.pretrained import pretrained
 from nextlabel_model.resampling import resize
 
 BACKBONE = "vit_small_patch14_reg4_dinov2.lvd142m"
-LAYERS = (5, 11)
+LAYERS = (2, 5, 8, 11)  # the last knows what things are, and the first still show faint marks
 PATCH = 14
-FEWEST, MOST = 256, 640  # patches per image; at a byte per dimension, up to 80 KB
+FEWEST, MOST = 256, 640  # patches per image; at a byte a number, up to 95 KB
 FINEST = 11  # between those counts, the pixels a side that a patch stands for
-DIMENSIONS = 128
+DIMENSIONS, SUMMARY = 96, 2 * 384
 PROJECTION_IMAGES = 12
 STEPS_PER_UNIT = 12  # bytes hold unit-variance features out to ten standard deviations
 
@@ -38,6 +40,8 @@ class Reading(NamedTuple):
     """(rows, columns, d)"""
     summary: Floats
     """The last layer's class token, and the mean of its patches."""
+    detail: Floats
+    """See `fine_detail`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +66,7 @@ class Projection:
 
     @classmethod
     def fit(cls, raw: Iterable[Reading]) -> "Projection":
-        grids, summaries = zip(*raw, strict=True)
+        grids, summaries, _ = zip(*raw, strict=True)
         patches = torch.cat([torch.from_numpy(grid).flatten(0, 1) for grid in grids])
         mean = patches.mean(0)
         layers = (patches - mean).unflatten(1, (len(LAYERS), -1))
@@ -90,6 +94,16 @@ class Features:
         known = self.cached(frame.key, projection)
         return known or self.add(frame.key, self.raw(frame.pixels()), projection)
 
+    def fit_projection(self, frames: Iterable[Frame]) -> Projection | None:
+        """On the first few frames, if there are any. Their features are then kept."""
+        sample = {f.key: self.raw(f.pixels()) for f in islice(frames, PROJECTION_IMAGES)}
+        if not sample:
+            return None
+        projection = Projection.fit(sample.values())
+        for key, raw in sample.items():
+            self.add(key, raw, projection)
+        return projection
+
     def cached(self, key: str, projection: Projection) -> Reading | None:
         path = self._path(key, projection)
         try:
@@ -103,8 +117,9 @@ class Features:
 
     def add(self, key: str, raw: Reading, projection: Projection) -> Reading:
         projected = torch.from_numpy(raw.grid - projection.mean) @ torch.tensor(projection.matrix)
-        packed = {
-            "grid": (projected * STEPS_PER_UNIT).round().clamp(-127, 127).to(torch.int8).numpy(),
+        packed: dict[str, NDArray[Any]] = {
+            "grid": _pack(projected.numpy()),
+            "detail": _pack(raw.detail),
             "summary": (raw.summary - projection.summary_mean).astype(np.float16),
         }
         if path := self._path(key, projection):
@@ -131,15 +146,21 @@ class Features:
         grid = torch.cat([patches for patches, _ in layers], 1)[0].permute(1, 2, 0).float()
         patches, tokens = layers[-1]
         summary = torch.cat([tokens[0, 0].float(), patches[0].float().mean((1, 2))])
-        return Reading(grid.cpu().numpy(), summary.cpu().numpy())
+        return Reading(
+            grid.cpu().numpy(), summary.cpu().numpy(), fine_detail(pixels, (rows, columns))
+        )
 
     def _path(self, key: str, projection: Projection) -> Path | None:
         return self.directory and self.directory / projection.key / key[:2] / f"{key}.safetensors"
 
 
+def _pack(values: Floats) -> NDArray[np.int8]:
+    return (values * STEPS_PER_UNIT).round().clip(-127, 127).astype(np.int8, order="C")
+
+
 def _unpack(packed: Mapping[str, NDArray[Any]]) -> Reading:
-    grid = packed["grid"].astype(np.float32) / np.float32(STEPS_PER_UNIT)
-    return Reading(grid, packed["summary"].astype(np.float32))
+    grid, detail = (packed[part] * np.float32(1 / STEPS_PER_UNIT) for part in ("grid", "detail"))
+    return Reading(grid, packed["summary"].astype(np.float32), detail)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from torch.nn.functional import pad
 from nextlabel_model.device import Device
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.folds import VALIDATION, spread
-from nextlabel_model.frames import Bytes, Example, Frame
+from nextlabel_model.frames import Bytes, Example, Floats, Frame, Size
 from nextlabel_model.learners.crops import crop_batches, tone
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.networks import Network, architecture_name
@@ -23,7 +23,7 @@ from nextlabel_model.learners.view import STRIDE, View, choose_view
 from nextlabel_model.resampling import resize
 from nextlabel_model.tasks import Located, Task
 from nextlabel_model.tasks.masks import Masks
-from nextlabel_model.tiling import cut_tiles
+from nextlabel_model.tiling import Tile, cut_tiles
 
 TILE = 1024
 GENTLE = 0.1  # the share of the rate that an encoder without batch norm can bear
@@ -39,6 +39,7 @@ class Recipe:
     steps: int = 400
     minutes: float = 3.0
     learning_rate: float = 1.5e-3
+    dropout: float = 0
 
     @classmethod
     def choose(cls, device: Device, **chosen: Any) -> "Recipe":
@@ -75,6 +76,8 @@ class Finetuned:
         self._recipe, self._view, self._device, self._steps_run = recipe, view, features.device, 0
         self._features, folder = features, features.weights_folder
         self._network = Network(task, recipe.architecture, recipe.encoder, folder, fresh=fresh)
+        if recipe.dropout:
+            self._network.add_dropout(recipe.dropout)
         self._network.to(self._device.place, memory_format=self._device.layout).eval()  # type: ignore[call-overload]
 
     @classmethod
@@ -131,17 +134,31 @@ class Finetuned:
         return {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
 
     def predict(self, frame: Frame, unseen: int | None = None) -> Any:
-        pixels, view = frame.pixels(), self._view
-        lighting = tone(pixels)
-        if not isinstance(self.task, Located):
-            return self._predict_part(pixels, 1, lighting)
-        scale = view.scale_of(frame.size)
-        tiles = cut_tiles(frame.size, math.ceil(TILE / scale), round(max(view.crop) / 2 / scale))
-        parts = ((tile, self._predict_part(pixels[tile.seen], scale, lighting)) for tile in tiles)
-        return self.task.join(parts, frame.size)
+        task, tiles = self.task, self._by_tile(frame.pixels())
+        parts = ((tile, task.output(grid, tile.seen_size)) for tile, grid in tiles)
+        return task.join(parts, frame.size) if isinstance(task, Located) else next(parts)[1]
+
+    def opinions(self, pixels: Bytes, size: Size, passes: int) -> Floats:
+        """(passes, channels, *size) probabilities. Several passes are made with dropout on."""
+        opinions = np.zeros((passes, self.task.channels, *size), np.float32)
+        self._network.sampling = passes > 1
+        for opinion in opinions:
+            for tile, grid in self._by_tile(pixels):
+                small = tile.scaled(np.divide(size, pixels.shape[:2]))
+                for plane, whole in zip(grid, opinion, strict=True):
+                    whole[small.own] = resize(plane, small.seen_size)[small.own_in_seen]
+        self._network.sampling = False
+        return opinions
+
+    def _by_tile(self, pixels: Bytes) -> Iterator[tuple[Tile, Floats]]:
+        size, view, lighting = (len(pixels), pixels.shape[1]), self._view, tone(pixels)
+        scale = view.scale_of(size)
+        side = math.ceil(TILE / scale) if isinstance(self.task, Located) else max(size)
+        for tile in cut_tiles(size, side, round(max(view.crop) / 2 / scale)):
+            yield tile, self._probabilities(pixels[tile.seen], scale, lighting)
 
     @torch.no_grad()
-    def _predict_part(self, pixels: Bytes, scale: float, lighting: tuple[float, float]) -> Any:
+    def _probabilities(self, pixels: Bytes, scale: float, lighting: tuple[float, float]) -> Floats:
         size, (height, width), cell = pixels.shape[:2], self._view.crop, 1
         if isinstance(self.task, Located):
             cell = self.task.stride
@@ -155,7 +172,7 @@ class Finetuned:
         )
         logits = self._forward(pad(batch, (0, right, 0, below)))
         logits = logits[..., : height // cell, : width // cell].float().contiguous()
-        return self.task.output(self.task.probabilities(logits)[0].cpu().numpy(), size)
+        return self.task.probabilities(logits)[0].cpu().numpy()
 
     def _forward(self, batch: torch.Tensor) -> torch.Tensor:
         with self._device.autocast():

@@ -1,13 +1,11 @@
 """The scout's heads for whole images: kernel ridge regression, which is solved and not trained."""
 
-from itertools import product
-
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from nextlabel_model.folds import FOLDS
 from nextlabel_model.learners.features import Reading
+from nextlabel_model.learners.patch_heads import dropout_masks
 from nextlabel_model.learners.patches import Table, head_inputs
 from nextlabel_model.tasks import Task
 
@@ -18,38 +16,49 @@ SHARPNESS = 8  # from scores between 0 and 1 to logits
 
 
 class ImageHeads:
-    names = ("centre", "images", "votes", "bias")
+    names = ("centre", "images", "say", "votes", "bias")
+    """`say` is each input's weight in the likeness of two images: one row, or one for each head."""
 
     def __init__(self, task: Task, parts: list[Tensor]) -> None:
         self._task, self.parts = task, parts
 
     @classmethod
-    def fit(cls, task: Task, table: Table) -> "ImageHeads":
+    def fit(cls, task: Task, table: Table, seed: int) -> "ImageHeads":
         targets = table.targets[..., 0].float()
         # Of too many labels, those of rare classes stay.
         rarity = ((targets > 0) / (targets > 0).sum(0).clamp(min=1)).sum(1)
         chance = rarity.clamp(min=1 / len(rarity))
-        luck = torch.rand(len(chance), generator=torch.Generator().manual_seed(0))
-        kept = (luck / chance).argsort()[:MAX_IMAGES]
+        generator = torch.Generator().manual_seed(seed)
+        kept = (torch.rand(len(chance), generator=generator) / chance).argsort()[:MAX_IMAGES]
         inputs, targets, allowed = table.inputs[kept].float(), targets[kept], table.allowed[:, kept]
-        centre = inputs.mean(0)
-        images = normalize(inputs - centre)
-        likeness = _kernel(images, images)
-        votes, bias = torch.zeros(FOLDS, *targets.shape), torch.zeros(FOLDS, task.channels)
+        centre, heads = inputs.mean(0), len(allowed)
+        images, say = normalize(inputs - centre), torch.ones(1, len(centre))
+        if heads > 1 and allowed.all():  # they would be one and the same, so each drops inputs
+            say = dropout_masks((heads, len(centre)), generator)
+        likeness = _kernel(images * say[:, None], images).expand(heads, -1, -1)
+        votes, bias = torch.zeros(heads, *targets.shape), torch.zeros(heads, task.channels)
         # Questions that were answered on the same images are solved together.
         answered, group = (targets[:, 1:] >= 0).unique(dim=1, return_inverse=True)
-        for head, (index, known) in product(range(FOLDS), enumerate(answered.T)):
-            rows, columns = (known & allowed[head]).nonzero(), (group == index).nonzero()[:, 0] + 1
-            if len(rows):
-                solved = _solve(likeness[rows, rows.T], targets[rows, columns])
-                votes[head, rows, columns], bias[head, columns] = solved
-        return cls(task, [centre, images, votes, bias])
+        for index, known in enumerate(answered.T):
+            columns = (group == index).nonzero()[:, 0] + 1
+            for head in range(heads):
+                if len(rows := (known & allowed[head]).nonzero()):
+                    solved = _solve(likeness[head, rows, rows.T], targets[rows, columns])
+                    votes[head, rows, columns], bias[head, columns] = solved
+        return cls(task, [centre, images, say, votes, bias])
+
+    def dropped(self, passes: int, generator: torch.Generator) -> "ImageHeads":
+        """The first head so many times, each with other inputs dropped."""
+        centre, images, _, votes, bias = self.parts
+        say = dropout_masks((passes, len(centre)), generator)
+        return ImageHeads(self._task, [centre, images, say, votes[:1], bias[:1]])
 
     def logits(self, reading: Reading) -> Tensor:
-        """(heads, channels, 1, 1)"""
-        centre, images, votes, bias = self.parts
-        likeness = _kernel(normalize(head_inputs(self._task, reading)[0] - centre), images)[0]
-        return (SHARPNESS * (likeness @ votes + bias - 0.5))[..., None, None]
+        """(heads, channels, 1, 1, 1)"""
+        centre, images, say, votes, bias = self.parts
+        likeness = _kernel(normalize(head_inputs(self._task, reading)[0] - centre) * say, images)
+        scores = (likeness[:, None] @ votes)[:, 0] + bias
+        return (SHARPNESS * (scores - 0.5))[..., None, None, None]
 
 
 def _solve(likeness: Tensor, true: Tensor) -> tuple[Tensor, Tensor]:

@@ -9,7 +9,7 @@ import segmentation_models_pytorch as smp
 import timm
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, interpolate, pad
+from torch.nn.functional import avg_pool2d, dropout, dropout2d, interpolate, pad
 
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.learners.pretrained import full_name, pretrained
@@ -31,6 +31,8 @@ class Network(nn.Module):
         """A `fresh` one has a pretrained encoder, from the `weights` folder or else the hub."""
         super().__init__()
         self._pooling, self._side = 0, 0
+        self.sampling = False
+        """Whether dropout stays on outside training."""
         architecture, encoder = architecture_name(architecture), full_name(encoder)
         try:
             with ExitStack() as stack:
@@ -58,6 +60,18 @@ class Network(nn.Module):
         """Its outputs are the task's channels in turn, each for one pixel or for several."""
         head = getattr(self.body, "segmentation_head", None) or self.body.get_classifier()
         return [layer for layer in head.modules() if isinstance(layer, nn.Conv2d | nn.Linear)][-1]
+
+    def add_dropout(self, share: float) -> None:
+        """Before every layer that is not pretrained. smp's networks have none of their own."""
+
+        def drop(layer: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+            how = dropout2d if isinstance(layer, nn.Conv2d) else dropout
+            return how(inputs[0], share, self.training or self.sampling)
+
+        pretrained = set(self.pretrained_parameters())
+        for layer in self.body.modules():
+            if isinstance(layer, nn.Conv2d | nn.Linear) and layer.weight not in pretrained:
+                layer.register_forward_pre_hook(drop)
 
     def pretrained_parameters(self) -> list[Tensor]:
         last = set(self.last_layer.parameters())

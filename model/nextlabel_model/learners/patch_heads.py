@@ -1,18 +1,20 @@
-"""The scout's heads for objects: small networks that look at each patch and its neighbours."""
+"""The scout's heads for objects: small networks that look at each patch and its neighbours.
+
+For each channel a head gives a logit per cell, and a weight per cue. So "a crack is here" and
+"cracks are darker than what is beside them" combine into a mask far finer than a patch.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import pixel_shuffle
 
-from nextlabel_model.folds import FOLDS
 from nextlabel_model.learners.features import Reading
-from nextlabel_model.learners.patches import Table, head_inputs
+from nextlabel_model.learners.patches import Table, head_cues, head_inputs
 from nextlabel_model.tasks import Task
 
-PRIOR, RATE, DROPOUT, DECAY = 8.0, 4e-3, 0.3, 0.1
+DROPOUT, DECAY = 0.2, 0.1
 PHASES, BATCH = 3, 192
 
 
@@ -20,52 +22,77 @@ PHASES, BATCH = 3, 192
 class Effort:
     hidden: int
     steps: int
+    rate: float
     rows: int
 
 
-QUICK, THOROUGH = Effort(64, 180, 48_000), Effort(128, 900, 120_000)
+QUICK, THOROUGH = Effort(64, 150, 5e-3, 32_000), Effort(128, 900, 4e-3, 120_000)
 
 
 class PatchHeads:
     names = ("hidden", "hidden_bias", "out", "out_bias")
 
-    def __init__(self, task: Task, parts: list[Tensor]) -> None:
-        self._task, self.parts = task, parts
+    def __init__(self, task: Task, parts: list[Tensor], dtype: torch.dtype) -> None:
+        """`dtype` is what the two layers multiply in."""
+        self._task, self.parts, self._dtype = task, parts, dtype
 
     @classmethod
     def fit(
-        cls, task: Task, table: Table, seed: int, effort: Effort, progress: Callable[[float], None]
+        cls,
+        task: Task,
+        table: Table,
+        seed: int,
+        effort: Effort,
+        dtype: torch.dtype,
+        progress: Callable[[float], None],
     ) -> "PatchHeads":
         generator = torch.Generator().manual_seed(seed)
-        inputs, hidden = table.inputs.shape[1], effort.hidden
-        outputs = task.channels * task.cells**2
+        count, inputs, hidden = len(table.allowed), table.inputs.shape[1], effort.hidden
+        outputs = task.channels * (task.cells**2 + table.cues.shape[1])
         parts = [
-            torch.randn(FOLDS, inputs, hidden, generator=generator) * 0.5 / inputs**0.5,
-            torch.zeros(FOLDS, 1, hidden),
-            torch.randn(FOLDS, hidden, outputs, generator=generator) * 0.5 / hidden**0.5,
-            torch.zeros(FOLDS, 1, outputs),
+            torch.randn(count, hidden, inputs, generator=generator) * 0.5 / inputs**0.5,
+            torch.zeros(count, hidden, 1),
+            torch.randn(count, outputs, hidden, generator=generator) * 0.5 / hidden**0.5,
+            torch.zeros(count, outputs, 1),
         ]
-        # A patch unlike any seen must count as background, not as an even bet.
-        parts[-1][..., : task.cells**2] = PRIOR
-        heads = cls(task, [part.requires_grad_() for part in parts])
+        # A patch unlike any seen must get the background's usual odds, not an even bet.
+        area = table.targets[:, : len(task.classes) + 1].sum((0, 2), dtype=torch.float32) + 1
+        parts[-1][:, : task.cells**2] = (area[0] / area[1:].mean()).log().clamp(0, 8)
+        heads = cls(task, [part.requires_grad_() for part in parts], dtype)
         heads._train(table, effort, generator, progress)
-        return heads
+        return cls(task, [part.detach() for part in parts], dtype)
+
+    def dropped(self, passes: int, generator: torch.Generator) -> "PatchHeads":
+        """The first head so many times, each with other inputs dropped, as in training."""
+        hidden, *rest = (part[:1].expand(passes, -1, -1) for part in self.parts)
+        keep = dropout_masks((passes, 1, hidden.shape[2]), generator)
+        return PatchHeads(self._task, [hidden * keep, *rest], self._dtype)
 
     def logits(self, reading: Reading) -> Tensor:
-        """(heads, channels, rows * cells, columns * cells)"""
+        """(heads, channels, cells * cells, rows, columns)"""
         inputs = head_inputs(self._task, reading)
-        logits = self._logits(inputs.flatten(0, 1)).mT.contiguous().unflatten(2, inputs.shape[:2])
-        return pixel_shuffle(logits, self._task.cells)
+        logits = self._logits(inputs.flatten(0, 1), head_cues(self._task, reading))
+        return torch.unflatten(logits, 3, inputs.shape[:2])
 
-    def _logits(self, inputs: Tensor) -> Tensor:
-        """From (n, d), or (heads, n, d) with rows for each head, to (heads, n, outputs)."""
-        hidden, hidden_bias, out, out_bias = self.parts
-        active = torch.baddbmm(hidden_bias, inputs.expand(FOLDS, -1, -1), hidden).relu()
-        return torch.baddbmm(out_bias, active, out)
+    def _logits(self, inputs: Tensor, cues: Tensor) -> Tensor:
+        """From (n, d) and (cues, cells, n), or those for each head, to (heads, channels, cells, n).
 
-    def _by_cell(self, inputs: Tensor) -> Tensor:
-        """(heads, channels, cells * n). Cells go last, where a softmax over channels vectorises."""
-        return self._logits(inputs).mT.reshape(FOLDS, self._task.channels, -1)
+        Patches go last, where a softmax over channels vectorises.
+        """
+        hidden, hidden_bias, out, out_bias, inputs = (
+            p.to(self._dtype) for p in (*self.parts, inputs)
+        )
+        if inputs.ndim == 2:
+            active = torch.addmm(hidden_bias.flatten(0, 1), hidden.flatten(0, 1), inputs.T)
+        else:
+            active = torch.baddbmm(hidden_bias, hidden, inputs.mT)
+        active = active.relu().view(*hidden.shape[:2], -1)
+        answers = torch.baddbmm(out_bias, out, active).float()
+        answers = answers.unflatten(1, (self._task.channels, -1))
+        logits, *weights = torch.split(answers, [self._task.cells**2] + [1] * cues.shape[-3], 2)
+        for weight, cue in zip(weights, cues.unbind(-3), strict=True):
+            logits = logits.addcmul(weight, cue.unsqueeze(-3))
+        return logits
 
     def _train(
         self,
@@ -75,29 +102,32 @@ class PatchHeads:
         progress: Callable[[float], None],
     ) -> None:
         allowed = table.allowed
-        on_class = (table.targets[:, 1 : len(self._task.classes) + 1].amax(2) > 0.1).float()
+        on_class = (table.targets[:, 1 : len(self._task.classes) + 1].float().amax(2) > 0.1).float()
         rarity = 1 / (allowed.float() @ on_class).clamp(min=1)
         by_class = _shares(rarity @ on_class.T * allowed)
         missed = torch.zeros(allowed.shape)
         steps = effort.steps // PHASES
         optimiser = torch.optim.AdamW(self.parts, weight_decay=DECAY, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimiser, RATE, total_steps=PHASES * steps, pct_start=0.15
+            optimiser, effort.rate, total_steps=PHASES * steps, pct_start=0.15
         )
         # Dropout, as a bank of masks: drawing one per step costs as much as the step.
-        keep = torch.rand(8 * BATCH, table.inputs.shape[1], generator=generator) > DROPOUT
-        keep = keep / (1 - DROPOUT)
+        keep = dropout_masks((8 * BATCH, table.inputs.shape[1]), generator)
         for phase in range(PHASES):
             if phase:
                 missed = _shares(self._errors(table) * allowed)
             chances = 2 * _shares(allowed.float()) + by_class + missed
             draws = torch.multinomial(chances, steps * BATCH, replacement=True, generator=generator)
             for step, rows in enumerate(draws.split(BATCH, dim=1)):
+                inputs, cues, targets = (
+                    part.index_select(0, rows.flatten()).unflatten(0, rows.shape).float()
+                    for part in table[:3]
+                )
                 first = 13 * step % (7 * BATCH)
-                logits = self._by_cell(table.inputs[rows].float() * keep[first : first + BATCH])
-                targets = table.targets[rows].permute(0, 2, 3, 1).flatten(2).float()
+                logits = self._logits(inputs.mul_(keep[first : first + BATCH]), _rows_last(cues))
                 optimiser.zero_grad()
-                torch.autograd.backward(self._task.loss(logits, targets))
+                loss = self._task.loss(logits.flatten(2), _rows_last(targets).flatten(2))
+                torch.autograd.backward(loss)
                 optimiser.step()
                 schedule.step()
                 progress((phase + (step + 1) / steps) / PHASES)
@@ -106,14 +136,20 @@ class PatchHeads:
     def _errors(self, table: Table) -> Tensor:
         """(heads, rows): how wrong each head is on each patch, so that it sees those again."""
         errors, shares = [], len(self._task.classes) + 1
-        for inputs, targets in zip(
-            table.inputs.split(2048), table.targets.split(2048), strict=True
-        ):
-            found = self._task.probabilities(self._by_cell(inputs.float()))[:, :shares]
-            truth = targets[:, :shares].permute(1, 2, 0).flatten(1).float()
-            wrong = ((found - truth) * truth.sum(0)).square().sum(1)
-            errors.append(wrong.unflatten(1, (-1, len(inputs))).sum(1))
+        for inputs, cues, targets in zip(*(part.split(512) for part in table[:3]), strict=True):
+            logits = self._logits(inputs, _rows_last(cues.float()))
+            truth = _rows_last(targets[:, :shares].float())
+            wrong = (self._task.probabilities(logits)[:, :shares] - truth).square_().sum(1)
+            errors.append((wrong * truth.sum(0).square()).sum(1))
         return torch.cat(errors, 1)
+
+
+def dropout_masks(shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    return (torch.rand(shape, generator=generator) > DROPOUT) / (1 - DROPOUT)
+
+
+def _rows_last(part: Tensor) -> Tensor:
+    return part.movedim(-3, -1).contiguous()
 
 
 def _shares(weights: Tensor) -> Tensor:

@@ -4,36 +4,36 @@ Where the task is about the whole image, that image is its one patch.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, pad
 
-from nextlabel_model.folds import FOLDS
-from nextlabel_model.frames import Example, Frame
-from nextlabel_model.learners.features import Reading
+from nextlabel_model.frames import Example, Floats, Frame
+from nextlabel_model.learners.detail import CELLS
+from nextlabel_model.learners.features import DIMENSIONS, SUMMARY, Reading
 from nextlabel_model.tasks import Located, Task
 
 MAX_TARGETS = 50_000_000  # numbers in the table, however many classes there are
 MIN_ROWS_PER_IMAGE = 24
-STRONGEST = 48  # the dimensions in which a patch is compared with its neighbours
+STRONGEST = 48  # the dimensions in which a patch is compared with its wider surroundings
+WHOLE = SUMMARY + 2 * DIMENSIONS
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
+    """All but the last in 16 bits."""
+
     inputs: Tensor
-    """(rows, inputs), in 16 bits."""
+    """(rows, inputs)"""
+    cues: Tensor
+    """(rows, cues, cells * cells)"""
     targets: Tensor
-    """(rows, channels, cells * cells), in 16 bits."""
-    folds: Tensor
-
-    @property
-    def allowed(self) -> Tensor:
-        """(heads, rows): what each head may learn from."""
-        allowed = self.folds != torch.arange(FOLDS)[:, None]
-        return allowed | ~allowed.any(1, keepdim=True)  # while one fold holds every label
+    """(rows, channels, cells * cells)"""
+    allowed: Tensor
+    """(heads, rows): what each head may learn from."""
 
 
 class Patches:
@@ -42,28 +42,27 @@ class Patches:
     def __init__(self, task: Task, read: Callable[[Frame], Reading], rows: int) -> None:
         self._task, self._read = task, read
         self._most = min(rows, MAX_TARGETS // (task.channels * task.cells**2))
-        self._rows: dict[str, tuple[Tensor, Tensor]] = {}
+        self._rows: dict[str, list[Tensor]] = {}
 
-    def table(self, examples: Sequence[Example]) -> Table:
+    def table(self, examples: Sequence[Example], allowed: NDArray[np.bool_]) -> Table:
+        """`allowed` is (heads, examples). A head that it leaves nothing learns from all."""
         quota = max(self._most // len(examples), MIN_ROWS_PER_IMAGE)
         known, self._rows = self._rows, {}
         for example in examples:
-            inputs, targets = known.get(example.stamp) or self._ranked_rows(example)
+            parts = known.get(example.stamp) or self._ranked_rows(example)
             # Where objects are rare, most of a clean image repeats the last one.
             share = quota if example.present else max(quota // 2, MIN_ROWS_PER_IMAGE)
-            self._rows[example.stamp] = (inputs[:share].clone(), targets[:share].clone())
-        rows = [self._rows[example.stamp] for example in examples]
-        return Table(
-            torch.cat([inputs for inputs, _ in rows]),
-            torch.cat([targets for _, targets in rows]),
-            torch.cat(
-                [torch.full((len(r[0]),), e.fold) for r, e in zip(rows, examples, strict=True)]
-            ),
-        )
+            self._rows[example.stamp] = [
+                part[:share].clone() if len(part) > share else part for part in parts
+            ]
+        inputs, cues, targets = zip(*(self._rows[e.stamp] for e in examples), strict=True)
+        allowed = (allowed | ~allowed.any(1, keepdims=True)).repeat(list(map(len, inputs)), 1)
+        return Table(torch.cat(inputs), torch.cat(cues), torch.cat(targets), torch.tensor(allowed))
 
-    def _ranked_rows(self, example: Example) -> tuple[Tensor, Tensor]:
+    def _ranked_rows(self, example: Example) -> list[Tensor]:
         """All its patches, in turns of: on an object, unlike the rest of the image, any."""
-        inputs, cells = head_inputs(self._task, self._read(example.frame)), self._task.cells
+        reading, cells = self._read(example.frame), self._task.cells
+        inputs, cues = head_inputs(self._task, reading), head_cues(self._task, reading)
         rows, columns, _ = inputs.shape
         dense = self._task.target(example.truth(), (rows * cells, columns * cells))
         targets = dense.reshape(-1, rows, cells, columns, cells).transpose(1, 3, 0, 2, 4)
@@ -78,18 +77,35 @@ class Patches:
             on_object = np.flatnonzero(targets[:, index].any(1))
             turn[on_object] = np.minimum(turn[on_object], rng.permutation(len(on_object)) // 2)
         order = torch.from_numpy(np.argsort(turn, kind="stable"))
-        return inputs[order].half(), torch.from_numpy(targets)[order].half()
+        parts = inputs, cues.permute(2, 0, 1), torch.from_numpy(targets)
+        return [part[order].half() for part in parts]
+
+
+def whole_image(reading: Reading) -> Floats:
+    """The extremes show a small defect, which the summary of a whole image hardly notices."""
+    patches = reading.grid.reshape(-1, reading.grid.shape[2])
+    middle = np.full(len(patches), 1 / len(patches), np.float32) @ patches
+    extremes = patches.max(0) - middle - 2, middle - patches.min(0) - 2
+    return np.concatenate([reading.summary, *extremes])
 
 
 def head_inputs(task: Task, reading: Reading) -> Tensor:
-    """(rows, columns, inputs): each patch, the mean around it, and how it differs by direction."""
-    own = torch.from_numpy(reading.grid)
+    """(rows, columns, inputs): each patch, with what lies around it."""
     if not isinstance(task, Located):
-        # The extremes show a small defect, which the summary of a whole image hardly notices.
-        middle = own.mean((0, 1))
-        extremes = torch.cat([own.amax((0, 1)) - middle - 2, middle - own.amin((0, 1)) - 2])
-        return torch.cat([torch.from_numpy(reading.summary), extremes])[None, None]
-    around = avg_pool2d(own[None].permute(0, 3, 1, 2), 3, 1, 1, count_include_pad=False)
-    rim = pad(own[..., -STRONGEST:], (0, 0, 1, 1, 1, 1))
-    across, down = rim[1:-1, 2:] - rim[1:-1, :-2], rim[2:, 1:-1] - rim[:-2, 1:-1]
-    return torch.cat([own, around[0].permute(1, 2, 0), across * 0.5, down * 0.5], -1)
+        return torch.from_numpy(whole_image(reading))[None, None]
+    own = reading.grid
+    strong = np.ascontiguousarray(own[..., -STRONGEST:])
+    parts = [own, cv2.blur(own, (3, 3)), cv2.blur(strong, (7, 7)) * 1.5]
+    if task.cells != CELLS:  # with no cues, only these tell which way an object's centre lies
+        rim = np.pad(strong / 2, ((1, 1), (1, 1), (0, 0)))
+        parts += [rim[1:-1, 2:] - rim[1:-1, :-2], rim[2:, 1:-1] - rim[:-2, 1:-1]]
+    return torch.from_numpy(np.concatenate(parts, 2))
+
+
+def head_cues(task: Task, reading: Reading) -> Tensor:
+    """(cues, cells * cells, patches). A task with coarser cells than the detail's has none."""
+    if task.cells == CELLS:
+        return torch.from_numpy(reading.detail)
+    return torch.zeros(
+        0, task.cells**2, reading.detail.shape[2] if isinstance(task, Located) else 1
+    )

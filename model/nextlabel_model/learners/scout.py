@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -41,32 +42,45 @@ class Scout:
         weights: Mapping[str, NDArray[Any]],
         features: Features,
     ) -> "Scout":
-        kind = PatchHeads if isinstance(task, Located) else ImageHeads
-        heads = kind(task, [torch.tensor(weights[name]) for name in kind.names])
+        located = isinstance(task, Located)
+        parts = [torch.tensor(weights[n]) for n in (PatchHeads if located else ImageHeads).names]
+        heads = PatchHeads(task, parts, _dtype(features)) if located else ImageHeads(task, parts)
         return cls(task, features, Projection.restore(weights), heads)
+
+    def dropped(self, passes: int, seed: int) -> "Scout":
+        """One whose heads are so many dropout passes of the first."""
+        heads = self._heads.dropped(passes, torch.Generator().manual_seed(seed))
+        return Scout(self.task, self._features, self._projection, heads)
 
     def settings(self) -> dict[str, Any]:
         return {"backbone": BACKBONE, "heads": FOLDS}
 
     def weights(self) -> dict[str, NDArray[Any]]:
         parts = zip(self._heads.names, self._heads.parts, strict=True)
-        return {name: part.detach().numpy() for name, part in parts} | self._projection.weights()
+        return {name: part.numpy() for name, part in parts} | self._projection.weights()
 
     def predict(self, frame: Frame, unseen: int | None = None) -> Any:
-        reading = self._features.read(frame, self._projection)
-        return self.task.output(self.probabilities(reading, unseen), frame.size)
+        members = self._members(self._features.read(frame, self._projection))
+        chosen = members.mean(0) if unseen is None else members[unseen]
+        return self.task.output(self._laid_out(chosen), frame.size)
 
-    @torch.no_grad()
-    def probabilities(self, reading: Reading, head: int | None = None) -> Floats:
-        """(channels, rows, columns), from one head or the mean of all."""
-        members = self.task.probabilities(self._heads.logits(reading))
-        return (members.mean(0) if head is None else members[head]).numpy()
+    def opinions(self, reading: Reading, *, apart: bool) -> Floats:
+        """(heads, channels, rows, columns) probabilities. Unless `apart`, their mean alone."""
+        members = self._members(reading)
+        return self._laid_out(members if apart else members.mean(0, keepdim=True))
+
+    def _members(self, reading: Reading) -> torch.Tensor:
+        return self.task.probabilities(self._heads.logits(reading))
+
+    def _laid_out(self, by_patch: torch.Tensor) -> Floats:
+        """From (..., cells * cells, rows, columns) to (..., rows * cells, columns * cells)."""
+        return torch.pixel_shuffle(by_patch, self.task.cells).squeeze(-3).numpy()
 
 
 class Scouting:
     """Fits scouts, and remembers what it drew from each example from one fit to the next.
 
-    A quick fit takes about a second, for a round. A thorough one takes several times as long.
+    A quick fit takes under a second, for a round. A thorough one takes ten times as long.
     """
 
     def __init__(
@@ -84,11 +98,20 @@ class Scouting:
         examples: Sequence[Example],
         seed: int,
         progress: Callable[[float], None] = lambda done: None,
+        *,
+        allowed: NDArray[np.bool_] | None = None,
     ) -> Scout:
-        table = self._patches.table(examples)
+        """`allowed` is (heads, examples), for a committee that is not divided by the folds."""
+        if allowed is None:
+            allowed = np.arange(FOLDS)[:, None] != [example.fold for example in examples]
+        table = self._patches.table(examples, allowed)
         heads = (
-            PatchHeads.fit(self._task, table, seed, self._effort, progress)
+            PatchHeads.fit(self._task, table, seed, self._effort, _dtype(self._features), progress)
             if isinstance(self._task, Located)
-            else ImageHeads.fit(self._task, table)
+            else ImageHeads.fit(self._task, table, seed)
         )
         return Scout(self._task, self._features, self._projection, heads)
+
+
+def _dtype(features: Features) -> torch.dtype:
+    return features.device.dtype if features.device.place.type == "cpu" else torch.float32

@@ -1,6 +1,7 @@
 """A generated production line: pressed steel panels on a belt, under changing light.
 
 A few have a split flange, which is the defect. Some have a harmless scratch, and some are blurred.
+On a *hard* line the splits vary in look and place, and many good panels have a mark like one.
 """
 
 import json
@@ -17,11 +18,12 @@ from PIL import Image, ImageDraw, ImageFilter
 from nextlabel_model.datasets.folder import describe_dataset
 from nextlabel_model.datasets.mask_files import BACKGROUND, MaskFiles
 from nextlabel_model.frames import Bytes, Floats
+from nextlabel_model.synthetic import marks
+from nextlabel_model.synthetic.marks import BOTTOM, FLANGE, HEIGHT, LEFT, RIGHT, TOP, WIDTH
 
-HEIGHT, WIDTH = 384, 512
-LEFT, TOP, RIGHT, BOTTOM, FLANGE = 44, 40, 468, 344, 40
 PLAY = 14  # how far a panel may lie from the middle of the belt
 SPLIT_SHARE, SCRATCH_SHARE, BLUR_SHARE = 0.05, 0.15, 0.06
+LOOKALIKE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,16 @@ class Panel:
     pixels: Bytes
     """(HEIGHT, WIDTH), grey."""
     mask: Bytes
-    """1 on exactly the pixels that the split darkened, before any blur."""
+    """1 on exactly the pixels of the split, before any blur."""
     scratched: bool
     blurred: bool
+    look: str | None
+    """The split's, among `marks.SPLITS`."""
 
 
-def draw_panel(seed: int, index: int, split_share: float = SPLIT_SHARE) -> Panel:
+def draw_panel(
+    seed: int, index: int, split_share: float = SPLIT_SHARE, *, hard: bool = False
+) -> Panel:
     """Frame `index` of the line `seed`. It does not depend on how many others are drawn."""
     rng = np.random.default_rng([seed, index])
     split, scratched, blurred = rng.random(3) < (split_share, SCRATCH_SHARE, BLUR_SHARE)
@@ -49,11 +55,15 @@ def draw_panel(seed: int, index: int, split_share: float = SPLIT_SHARE) -> Panel
     belt = 0.17 + _noise(rng, (96, 128), 0.02)
     image = steel * (0.62 + brushed) * shade + (1 - steel) * belt
     if scratched:
-        image += _scratch(rng) * steel * rng.choice([0.22, -0.13])
-    mask = np.zeros((HEIGHT, WIDTH), np.uint8)
+        image += marks.scratch(rng) * steel * rng.choice([0.22, -0.13])
+    if hard and rng.random() < LOOKALIKE_SHARE:
+        mark = np.roll(marks.lookalike(rng), (dy, dx), (0, 1))
+        image *= 1 - mark * steel * rng.uniform(0.3, 0.7)
+    mask, look = np.zeros((HEIGHT, WIDTH), np.uint8), None
     if split:
-        mask = np.roll(_split(rng), (dy, dx), (0, 1)) * (steel > 0.5)
-        image[mask > 0] *= rng.uniform(0.2, 0.5)
+        look = str(rng.choice(list(marks.SPLITS))) if hard else "tear"
+        mask = np.roll(marks.split(rng, marks.SPLITS[look]), (dy, dx), (0, 1)) * (steel > 0.5)
+        image[mask > 0] *= rng.uniform(*marks.SPLITS[look].tone)
 
     ramp = np.linspace(-1, 1, WIDTH, dtype=np.float32) * float(0.22 * drift[1])
     image *= (1 + ramp) * float(1 + 0.2 * drift[2] + rng.normal(0, 0.04))
@@ -61,11 +71,12 @@ def draw_panel(seed: int, index: int, split_share: float = SPLIT_SHARE) -> Panel
         sharp = Image.fromarray((image.clip(0, 1) * 255).astype(np.uint8))
         image = np.asarray(sharp.filter(ImageFilter.BoxBlur((rng.uniform(3, 7), 1)))) / 255
     image = image + rng.standard_normal(image.shape, np.float32) * 0.008
-    return Panel((image.clip(0, 1) * 255).astype(np.uint8), mask, bool(scratched), bool(blurred))
+    pixels = (image.clip(0, 1) * 255).astype(np.uint8)
+    return Panel(pixels, mask, bool(scratched), bool(blurred), look)
 
 
 def write_panels(
-    root: Path, count: int, seed: int, split_share: float = SPLIT_SHARE
+    root: Path, count: int, seed: int, split_share: float = SPLIT_SHARE, *, hard: bool = False
 ) -> Iterator[str]:
     """Write a dataset folder, yielding each file's name. Every fifth frame is a test frame."""
     names = [f"{index:06d}.jpg" for index in range(count)]
@@ -74,7 +85,7 @@ def write_panels(
         (root / folder).mkdir(parents=True, exist_ok=True)
 
     def write(index: int) -> dict[str, bool]:
-        panel = draw_panel(seed, index, split_share)
+        panel = draw_panel(seed, index, split_share, hard=hard)
         Image.fromarray(panel.pixels).save(root / "images" / names[index], quality=90)
         Image.fromarray(panel.mask).save(root / "masks" / f"{index:06d}.png", compress_level=1)
         return {
@@ -109,9 +120,8 @@ def _pressing() -> tuple[Floats, Floats, Floats]:
     press.rounded_rectangle(
         (LEFT + FLANGE, TOP + FLANGE, RIGHT - FLANGE, BOTTOM - FLANGE), 30, fill=180
     )
-    for x in (LEFT + 22, RIGHT - 22):
-        for y in (TOP + 22, BOTTOM - 22):
-            cut.circle((x, y), 8, fill=0)
+    for hole in marks.HOLES:
+        cut.circle(hole, 8, fill=0)
     cut.rounded_rectangle((318, 160, 388, 224), 14, fill=0)
     for y in (128, 182, 236):
         press.rounded_rectangle((124, y, 282, y + 20), 10, fill=235)
@@ -124,25 +134,3 @@ def _pressing() -> tuple[Floats, Floats, Floats]:
 def _noise(rng: np.random.Generator, cells: tuple[int, int], strength: float) -> Floats:
     coarse = Image.fromarray(rng.standard_normal(cells, np.float32) * strength)
     return np.asarray(coarse.resize((WIDTH, HEIGHT), Image.Resampling.BILINEAR))
-
-
-def _split(rng: np.random.Generator) -> Bytes:
-    """A jagged tear that opens at the flange's edge and closes towards the bend."""
-    x, y = rng.uniform(LEFT + 50, RIGHT - 50), rng.uniform(TOP + 50, BOTTOM - 50)
-    edges = [((x, TOP), 0.5), ((x, BOTTOM), 1.5), ((LEFT, y), 0.0), ((RIGHT, y), 1.0)]
-    start, inwards = edges[rng.integers(4)]
-    heading = inwards * np.pi + rng.uniform(-0.5, 0.5)
-    turns = heading + rng.normal(0, 0.45, 8)
-    steps = np.stack([np.cos(turns), np.sin(turns)], 1) * rng.uniform(3, 7)
-    spine = start + np.vstack([[0, 0], steps.cumsum(0)])
-    gape = np.linspace(rng.uniform(2, 5), 0.5, 9)[:, None] * [-np.sin(heading), np.cos(heading)]
-    image = Image.new("L", (WIDTH, HEIGHT))
-    ImageDraw.Draw(image).polygon(np.vstack([spine + gape, (spine - gape)[::-1]]).tolist(), fill=1)
-    return np.asarray(image)
-
-
-def _scratch(rng: np.random.Generator) -> Floats:
-    start = rng.uniform((LEFT, TOP), (RIGHT, BOTTOM))
-    image = Image.new("L", (WIDTH, HEIGHT))
-    ImageDraw.Draw(image).line([*start, *(start + rng.normal(0, 55, 2))], fill=255, width=2)
-    return np.asarray(image.filter(ImageFilter.GaussianBlur(0.6)), np.float32) / np.float32(255)

@@ -14,7 +14,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from nextlabel_model.acquisition.scores import entropy
+from nextlabel_model.acquisition.scores import Score
 from nextlabel_model.frames import Floats, Size
 from nextlabel_model.tasks import tallies
 from nextlabel_model.tasks.losses import share_loss
@@ -138,10 +138,9 @@ class Boxes(Located):
         probabilities[:, :-4] = logits[:, :-4].softmax(1)
         return probabilities
 
-    def doubt(self, probabilities: Floats) -> Floats:
+    def doubt(self, members: Floats, score: Score) -> Floats:
         """At the peaks alone: on the flank of every bell, however sure, the odds are even."""
-        shares = probabilities[:-4]
-        return entropy(shares) * _peaks(1 - shares[0])
+        return score(members[:, :-4]) * _peaks(1 - members[:, 0].mean(0))
 
     def output(self, probabilities: Floats, size: Size) -> Detections:
         rows, columns = probabilities.shape[1:]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
-from nextlabel_model.acquisition.scores import entropy
+from nextlabel_model.acquisition.scores import Score
 from nextlabel_model.frames import Bytes, Floats, Size
 from nextlabel_model.tasks import tallies
 from nextlabel_model.tasks.task import Task
@@ -84,12 +84,12 @@ class Classes(Task):
             probabilities[:, span] = own.sigmoid() if multiple else own.softmax(1)
         return probabilities
 
-    def doubt(self, probabilities: Floats) -> Floats:
+    def doubt(self, members: Floats, score: Score) -> Floats:
         """The mean over the questions. Of several choices, the most doubtful counts."""
         doubts = []
         for span, multiple in self.spans(1):
-            p = probabilities[span]
-            doubts.append(entropy(np.stack([p, 1 - p])).max(0) if multiple else entropy(p))
+            p = members[:, span]
+            doubts.append(score(np.stack([p, 1 - p], 1)).max(0) if multiple else score(p))
         doubt: Floats = np.mean(doubts, 0)
         return doubt
 
@@ -118,6 +118,16 @@ class Classes(Task):
         """The mean over the classes, so that a rare one counts: accuracy would not see it."""
         iou = tallies.overlap_at(tally, self._needed(thresholds).tolist())
         return tallies.mean(2 * iou / (1 + iou))
+
+    @property
+    def test_metric(self) -> str:
+        return "micro-F1" if any(question.multiple for question in self.questions) else "accuracy"
+
+    def test_score(self, tally: tallies.Tally, thresholds: Sequence[float]) -> float:
+        """F1 over all answers, which for single choices is their accuracy."""
+        levels = np.ceil(self._needed(thresholds) * tallies.LEVELS).clip(1)
+        wrong, right = (tally * (np.arange(tallies.LEVELS) >= levels[:, None, None])).sum((0, 2))
+        return float(2 * right / max(wrong + right + tally[:, 1].sum(), 1))
 
     def _needed(self, thresholds: Sequence[float]) -> Floats:
         """A single choice is always proposed: to mend a wrong one is one click, as to make one."""

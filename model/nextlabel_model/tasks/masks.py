@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 IGNORE = 255
+FAINTEST = tallies.LOWEST / tallies.LEVELS  # no threshold admits a class that stays below it
 SMOOTH_PIXELS = 1 << 19  # borders between classes are interpolated up to this size of image
 
 
@@ -40,8 +41,11 @@ class Masks(Located):
     cells, stride, thinnest, turns = 4, 1, 2.5, True
 
     def present(self, truth: Bytes) -> frozenset[int]:
-        counts = Image.fromarray(truth).histogram()
-        return frozenset(index for index in range(1, self.channels) if counts[index])
+        return frozenset((np.flatnonzero(self._areas(truth)) + 1).tolist())
+
+    def _areas(self, truth: Bytes) -> NDArray[np.intp]:
+        counts = Image.fromarray(truth).histogram() if truth.max() else [0] * 256
+        return np.array(counts[1 : self.channels])
 
     def outlines(self, truth: Bytes) -> dict[int, bytes]:
         return {
@@ -94,11 +98,15 @@ class Masks(Located):
             for side, cells in zip(size, probabilities.shape[1:], strict=True)
         )
         best, level = np.ones((rows, columns), np.uint8), np.zeros((rows, columns), np.uint8)
-        for index, plane in enumerate(probabilities[1:], 1):
-            own = cv2.resize((plane * 255.99).astype(np.uint8), (columns, rows))
+        output = np.zeros((2, *size), np.uint8)
+        output[0] = 1
+        seen = np.flatnonzero(probabilities[1:].max((1, 2)) >= FAINTEST) + 1
+        if not len(seen):
+            return output
+        for index in seen.tolist():
+            own = cv2.resize((probabilities[index] * 255.99).astype(np.uint8), (columns, rows))
             np.putmask(best, own > level, index)
             np.maximum(level, own, out=level)
-        output = np.empty((2, *size), np.uint8)
         cv2.resize(best, size[::-1], output[0], interpolation=cv2.INTER_NEAREST_EXACT)
         cv2.resize(level, size[::-1], output[1])
         return output
@@ -125,8 +133,8 @@ class Masks(Located):
         tally = np.zeros((len(self.classes), 2, tallies.LEVELS), np.int64)
         for tile in cut_tiles((len(truth), truth.shape[1]), 2048, 0):
             (best, level), true = output[:, *tile.own], truth[tile.own]
-            drawn = (level >= tallies.LOWEST * 256 // tallies.LEVELS) & (true != IGNORE)
-            areas = np.array(Image.fromarray(true).histogram()[1 : self.channels])
+            drawn = (level >= round(FAINTEST * 256)) & (true != IGNORE)
+            areas = self._areas(true)
             right = best[drawn] == true[drawn]
             tally += tallies.count(best[drawn] - 1, level[drawn] / np.float32(256), right, areas)
         return tally

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from nextlabel_model.acquisition.scores import entropy
+from nextlabel_model.acquisition.scores import Score
 from nextlabel_model.frames import Floats, Size
 from nextlabel_model.tasks.tallies import Tally
 from nextlabel_model.tiling import Tile
@@ -59,9 +59,18 @@ class Task(ABC):
         """Whether labels with these classes present are enough to teach anything."""
         return any(labels)
 
-    def doubt(self, probabilities: Floats) -> Floats:
-        """From (channels, height, width) to (height, width), between 0 and 1."""
-        return entropy(probabilities)
+    def doubt(self, members: Floats, score: Score) -> Floats:
+        """From (members, channels, height, width) probabilities to (height, width)."""
+        return score(members)
+
+    @property
+    def test_metric(self) -> str:
+        """The name of what `test_score` gives."""
+        return self.metric
+
+    def test_score(self, tally: Tally, thresholds: Sequence[float]) -> float:
+        """The figure that the field reports, where that is not the one to choose models by."""
+        return self.score(tally, thresholds)
 
     def probabilities(self, logits: "Tensor") -> "Tensor":
         """Along axis 1."""

@@ -1,0 +1,73 @@
+"""Charts of a study, as SVG."""
+
+import io
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from nextlabel_model.acquisition.strategy import RANDOM
+from nextlabel_model.simulation.study import Study
+
+GREY = "#6b7280"
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a3db8", "#8a5a2b")
+_STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a dollar in a label's name is a dollar
+    "svg.hashsalt": "",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.color": "#e5e7eb",
+    "legend.frameon": False,
+}
+
+
+def styled() -> AbstractContextManager[None]:
+    return rc_context(_STYLE)
+
+
+def draw_curves(axes: Axes, study: Study, names: Sequence[str], metric: str) -> None:
+    """Learning curves. Random order's goes on until it has caught up with them all."""
+    stops, random = study.random[0].labelled, np.array([run.score for run in study.random])
+    best = max((np.mean(study.scores(name)) for name in names), default=0)
+    behind = np.flatnonzero((random.mean(0) < best) | np.less(stops, study.budget))
+    shown = behind.max(initial=-1) + 2
+    _band(axes, stops[:shown], random[:, :shown], RANDOM, GREY)
+    for name, colour in zip(names, cycle(COLOURS), strict=False):
+        _band(axes, study.stops, study.curves(name), name, colour)
+    if names:
+        reached, caught_up = np.mean(study.scores(names[0])), study.saving(names[0]).ratio.value
+        span = study.budget, caught_up * study.budget
+        axes.plot(span, [reached] * 2, ":", color=COLOURS[0])
+    axes.set(xlabel="labels", ylabel=f"{metric} on the test images", xlim=(0, None))
+
+
+def draw_finds(axes: Axes, finds: Mapping[str, ArrayLike], random: ArrayLike, what: str) -> None:
+    """From (seeds, picks) running counts."""
+    labels = range(1, np.shape(random)[1] + 1)
+    _band(axes, labels, random, RANDOM, GREY, marker="")
+    for (name, counts), colour in zip(finds.items(), cycle(COLOURS), strict=False):
+        _band(axes, labels, counts, name, colour, marker="")
+    axes.set(xlabel="labels", ylabel=f"images with {what:.40}", xlim=(0, None), ylim=(0, None))
+    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def svg(figure: Figure) -> bytes:
+    figure.savefig(text := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return text.getvalue()
+
+
+def _band(
+    axes: Axes, labels: Sequence[int], by_seed: ArrayLike, name: str, colour: str, marker: str = "o"
+) -> None:
+    seeds = np.asarray(by_seed)
+    axes.fill_between(labels, seeds.min(0), seeds.max(0), color=colour, alpha=0.13, linewidth=0)
+    axes.plot(labels, seeds.mean(0), color=colour, label=name, marker=marker, markersize=3.5)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))

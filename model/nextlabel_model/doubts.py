@@ -1,0 +1,117 @@
+"""From a committee's opinions of an image, and its novelty, to what a batch rule needs of it."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from nextlabel_model.acquisition import novelty
+from nextlabel_model.acquisition.looks import Looks, likeness
+from nextlabel_model.acquisition.novelty import Familiar
+from nextlabel_model.acquisition.scores import SCORES, pool_doubt
+from nextlabel_model.acquisition.shortlist import Doubt
+from nextlabel_model.acquisition.strategy import Strategy
+from nextlabel_model.errors import ImageError
+from nextlabel_model.frames import Example, Floats, Frame
+from nextlabel_model.learners.committee import Committee
+from nextlabel_model.learners.features import DIMENSIONS, Features, Projection
+from nextlabel_model.tasks import Located, Task
+
+LOOKS = 6
+FOUND = 0.15  # the chance of an object at which the committee has seen something
+COPY_WIDTH = 0.05  # in cosine
+LATEST = 512  # the labels that picks are kept away from
+
+
+class Doubter:
+    def __init__(
+        self, task: Task, strategy: Strategy, features: Features, projection: Projection, seed: int
+    ) -> None:
+        self._task, self._strategy, self._seed = task, strategy, seed
+        self._features, self._projection = features, projection
+        self._familiar: Familiar | None = None
+        self._committee: Committee | None = None
+        self._sampled = 0
+        self._rarity = np.ones(len(task.classes), np.float32)
+        self.labelled: list[Frame] = []
+        self.labelled_looks = np.zeros((0, DIMENSIONS), np.float32)
+
+    def familiarise(self, keys: Collection[str]) -> bool:
+        """Sample what is ordinary, while the pool has more to offer. Returns whether it did."""
+        wanted = min(novelty.IMAGES, len(keys))
+        if self._strategy.rule != "coverage" or self._sampled >= wanted:
+            return False
+        sample = sorted(keys, key=self.luck)[:wanted]
+        grids = {key: self._features.cached_grid(key, self._projection) for key in sample}
+        if images := {key: _patches(grid) for key, grid in grids.items() if grid is not None}:
+            self._familiar = Familiar(images, np.random.default_rng(self._seed))
+            self._sampled = wanted
+        return bool(images)
+
+    def follow(self, committee: Committee | None, examples: Sequence[Example]) -> None:
+        """From now on, measure by this committee and beside these labels."""
+        seen = np.full(len(self._task.classes) + 1, 2, np.float32)
+        for example in examples:
+            seen[list(example.present)] += 1
+        self._committee, self._rarity = committee, seen[1:].min() / seen[1:]
+        self.labelled, looks = [], [self.labelled_looks[:0]]
+        self.labelled_looks, met = looks[0], {}
+        for frame in (example.frame for example in examples[-LATEST:]):
+            with suppress(ImageError):
+                patches = _patches(self._features.read(frame, self._projection).grid)
+                self.labelled.append(frame)
+                if self._familiar:
+                    met[frame.key] = self._familiar.oddest(frame.key, patches)[0]
+                    looks.append(self.measure(frame).doubted.vectors)
+        self.labelled_looks = np.concatenate(looks)
+        if self._familiar:
+            self._familiar.meet(list(met.values()))
+
+    def measure(self, frame: Frame) -> Doubt:
+        reading, task = self._features.read(frame, self._projection), self._task
+        patches, amounts, found = _patches(reading.grid), np.ones_like(self._rarity), True
+        if self._familiar:
+            doubted = odd = self._familiar.most_novel(frame.key, patches)
+        else:
+            doubted = odd = _as_a_whole(patches, self.luck(frame.key))
+        uncertainty = float(odd.weights[0])
+        if self._committee:
+            members = self._committee(frame, reading)
+            cells = task.doubt(members, SCORES[self._strategy.score])
+            uncertainty = pool_doubt(cells)
+            if isinstance(task, Located):
+                shares = members[:, 1 : len(task.classes) + 1].mean(0)
+                drawn = shares.sum(0)
+                rare = np.einsum("c,chw->hw", self._rarity, shares) / (drawn + np.float32(1e-9))
+                # Where objects are rare, one that the committee is sure of still teaches much.
+                worth = _by_patch(np.maximum(cells, drawn) ** 2 * rare, len(reading.grid))
+                doubted = Looks.of(patches, worth, LOOKS)
+                amounts, found = shares.mean((1, 2)), bool(drawn.max() > FOUND)
+            else:
+                doubted = _as_a_whole(patches, uncertainty)
+        promise = uncertainty
+        if self._familiar:  # or the copies of labelled objects would fill the shortlist
+            nearest = (doubted.vectors @ self.labelled_looks.T).max(1, initial=-1)
+            promise = float(doubted.weights @ (1 - likeness(nearest, COPY_WIDTH)))
+        return Doubt(uncertainty, promise, doubted, odd, amounts, found)
+
+    def luck(self, key: str) -> float:
+        """A random number for an image, the same in every round."""
+        return int.from_bytes(hashlib.sha256(f"{self._seed} {key}".encode()).digest()[:3]) / 2**24
+
+
+def _patches(grid: Floats) -> Floats:
+    return grid.reshape(-1, DIMENSIONS)
+
+
+def _as_a_whole(patches: Floats, worth: float) -> Looks:
+    return Looks.of(patches.sum(0, keepdims=True), np.array([worth], np.float32), 1)
+
+
+def _by_patch(cells: Floats, rows: int) -> Floats:
+    """Between the most and the mean of each patch's cells: a speck counts, and a blot for more."""
+    side = len(cells) // rows
+    own = cells.reshape(rows, side, -1, side).transpose(1, 3, 0, 2).reshape(side**2, -1)
+    worth: Floats = np.sqrt(own.max(0) * own.mean(0))
+    return worth
