@@ -21,7 +21,7 @@ from nextlabel_model.promotion import (
 )
 from nextlabel_model.tasks.tallies import LEVELS, best_thresholds, overlaps
 
-SHY = 0.4
+SHY, SHY_IMAGES = 0.65, 20  # how far the usual threshold drops; the images that halve that
 EVEN_SAY = 3  # validation images of a class that weigh as much as the other folds' sample
 
 
@@ -88,8 +88,8 @@ class Trial:
             validation = self._tallies(learner, self.validation, unseen=True)
             (merit, count), (fair_merit, fair_count) = _merits(other), _merits(validation)
             # Heads that have seen a class only a few times are right, but shy, on new images.
-            shy = learner.has_heads & (count + fair_count < MIN_POSITIVES)
-            usual = learner.task.usual_threshold * np.where(shy, SHY, 1)
+            shy = learner.has_heads * SHY * SHY_IMAGES / (SHY_IMAGES + count + fair_count)
+            usual = learner.task.usual_threshold * (1 - shy)
             choose = partial(best_thresholds, usual=usual)
             score = partial(learner.task.score, thresholds=choose(merit, count))
             self._evidence[learner] = Evidence(validation, learner.name, score(seen.sum(0)), score)
