@@ -1,9 +1,10 @@
 """Does `default` find a defect that no starting label shows, even in a pool full of copies?
 
-    .venv/bin/python benchmarks/blind_spot.py DATASETS [--copies 1 10]
+    .venv/bin/python benchmarks/blind_spot.py DATASETS [--copies 1 10] [--radius 28]
 
-Four of kolektor-sdd's clean images get a painted blister. The starting labels are two cracks and
-three clean images. With `--copies 10`, every image of the pool is there ten times, with noise.
+Four of kolektor-sdd's clean images get a painted blister, of about a crack's area. The starting
+labels are two cracks and three clean images. With `--copies 10`, every image of the pool is there
+ten times, with noise.
 """
 
 import argparse
@@ -26,21 +27,21 @@ from nextlabel_model.tasks.masks import Masks
 
 NAME = "kolektor-sdd"
 CRACK, BLISTER = 1, 2
-PLANTED, RADIUS, NOISE = 4, 16, 2  # the noise is in grey levels
+PLANTED, NOISE = 4, 2  # the noise is in grey levels
 
 
-def with_blister(example: Example, seed: int) -> Example:
+def with_blister(example: Example, radius: int, seed: int) -> Example:
     """A low dome, lit from one side."""
     size = example.frame.size
     centre = np.random.default_rng(seed).uniform(0.2, 0.8, 2) * size
-    y, x = (np.indices(size) - centre[:, None, None]) / RADIUS
+    y, x = (np.indices(size) - centre[:, None, None]) / radius
     inside = y**2 + x**2 < 1
 
     def pixels() -> Bytes:
         shaded = example.frame.pixels() * (1 + 0.35 * inside * y)[..., None]
         return np.array(shaded.clip(0, 255), np.uint8)
 
-    frame = Frame(f"{example.frame.key}-blister", size, pixels)
+    frame = Frame(f"{example.frame.key}-blister{radius}", size, pixels)
     truth = inside * np.uint8(BLISTER)
     return Example(frame, lambda: truth, example.stamp, frozenset({BLISTER}), -1)
 
@@ -56,19 +57,19 @@ def noisy_copy(example: Example, copy: int) -> Example:
 
 
 @cache
-def planted(datasets: Path, copies: int) -> Labelled:
+def planted(datasets: Path, copies: int, radius: int) -> Labelled:
     """The originals come first."""
     data = labelled(datasets / NAME)
     pool = list(data.pool)
     for id in [id for id, example in enumerate(pool) if not example.present][:PLANTED]:
-        pool[id] = with_blister(pool[id], id)
+        pool[id] = with_blister(pool[id], radius, id)
     pool = [noisy_copy(example, copy) for copy in range(copies) for example in pool]
     read_features({e.stamp: e.frame for e in pool}, data.features, data.projection)
     return replace(data, task=Masks((*data.task.classes, "blister")), pool=pool)
 
 
-def measure(datasets: Path, copies: int, strategy: str, seed: int) -> dict[str, Any]:
-    data, plan = planted(datasets, copies), PLANS[NAME]
+def measure(datasets: Path, copies: int, radius: int, strategy: str, seed: int) -> dict[str, Any]:
+    data, plan = planted(datasets, copies, radius), PLANS[NAME]
     originals = len(data.pool) // copies
     shuffled = list(map(int, np.random.default_rng(seed).permutation(originals)))
     cracks, clean = ([i for i in shuffled if data.pool[i].present == c] for c in ({CRACK}, set()))
@@ -91,13 +92,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=str(__doc__).splitlines()[0])
     parser.add_argument("datasets", type=Path)
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--radius", type=int, default=28, help="of a blister, in pixels")
     options = parser.parse_args()
     for copies in options.copies:
         runs = {}
         for strategy in ("default", "entropy", RANDOM):
-            trials = [(copies, strategy, seed) for seed in SEEDS]
+            trials = [(copies, options.radius, strategy, seed) for seed in SEEDS]
             results = [
-                kept("blind-spot/{}-{}-{}".format(*t), partial(measure, options.datasets, *t))
+                kept("blind-spot/{}-{}-{}-{}".format(*t), partial(measure, options.datasets, *t))
                 for t in trials
             ]
             runs[strategy] = [Run(result["labelled"], result["score"]) for result in results]

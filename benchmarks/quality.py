@@ -94,7 +94,9 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="these datasets")
     parser.add_argument("--cells", nargs="*", choices=CELLS, default=list(CELLS))
     parser.add_argument("--replay-in-bf16", action="store_true", help="the plain recipe's steps")
+    parser.add_argument("--ceiling-minutes", type=int, default=CELLS["ceiling"].minutes)
     options = parser.parse_args()
+    CELLS["ceiling"] = CELLS["ceiling"]._replace(minutes=options.ceiling_minutes)
     found = {p.parent.name: p.parent for p in options.datasets.absolute().glob("*/dataset.json")}
     datasets = [found[name] for name in options.only or sorted(found)]
     for cell in map(CELLS.__getitem__, options.cells):

@@ -1,7 +1,7 @@
 """From a committee's opinions of an image, and its novelty, to what a batch rule needs of it."""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -37,14 +37,16 @@ class Doubter:
         self.labelled: list[Frame] = []
         self.labelled_looks = np.zeros((0, DIMENSIONS), np.float32)
 
-    def familiarise(self, keys: Collection[str]) -> bool:
+    def familiarise(self, frames: Mapping[str, Frame]) -> bool:
         """Sample what is ordinary, while the pool has more to offer. Returns whether it did."""
-        wanted = min(novelty.IMAGES, len(keys))
+        wanted = min(novelty.IMAGES, len(frames))
         if self._strategy.rule != "coverage" or self._sampled >= wanted:
             return False
-        sample = sorted(keys, key=self.luck)[:wanted]
-        grids = {key: self._features.cached_grid(key, self._projection) for key in sample}
-        if images := {key: _patches(grid) for key, grid in grids.items() if grid is not None}:
+        images = {}
+        for key in sorted(frames, key=self.luck)[:wanted]:
+            with suppress(ImageError):
+                images[key] = _patches(self._features.read(frames[key], self._projection).grid)
+        if images:
             self._familiar = Familiar(images, np.random.default_rng(self._seed))
             self._sampled = wanted
         return bool(images)

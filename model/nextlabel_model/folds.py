@@ -1,6 +1,6 @@
 """Giving each verified image one of five folds, for good."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 
 from nextlabel_model.acquisition.duplicates import Originals
@@ -59,6 +59,19 @@ def in_fair_order(examples: Sequence[Example]) -> list[Example]:
     """An order of which every beginning holds every class that it can, and the true share of clean
     images: without those, validation would not see false alarms."""
     drawn = spread([example for example in examples if example.present], len(examples))
-    groups = drawn, [example for example in examples if not example.present]
+    return _dealt([drawn, [example for example in examples if not example.present]])
+
+
+def in_proportion(examples: Sequence[Example]) -> list[Example]:
+    """A stable order of which every beginning holds each class in its true share."""
+    groups = defaultdict(list)
+    for example in sorted(examples, key=lambda example: example.frame.key):
+        groups[example.present].append(example)
+    # Mixes of classes that come up once or twice would otherwise all come first.
+    mixed = [example for group in groups.values() if len(group) < 3 for example in group]
+    return _dealt([mixed, *(group for group in groups.values() if len(group) >= 3)])
+
+
+def _dealt(groups: Sequence[Sequence[Example]]) -> list[Example]:
     turns = [(at / len(group), example) for group in groups for at, example in enumerate(group)]
     return [example for _, example in sorted(turns, key=lambda turn: turn[0])]

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 
-from nextlabel_model.folds import in_fair_order
+from nextlabel_model.folds import in_proportion
 from nextlabel_model.frames import Example
 from nextlabel_model.learners.scout import Scouting
 from nextlabel_model.promotion import MIN_FIT, Tallies, resampled
@@ -43,12 +43,12 @@ def forecast(
     All three are scored on the same images, each by the head that left out its fold. The scores
     of past versions would not do: later picks are harder, so the test would harden as it went.
     """
-    ordered = in_fair_order(examples)
+    ordered = in_proportion(examples)
     counts = [len(ordered) // part for part in (4, 2, 1)]
     enough = sum(bool(example.present) for example in examples) >= FEWEST
     if not enough or not task.can_learn(example.present for example in ordered[: counts[0]]):
         return None
-    judged, tallies = ordered[:: -(-len(ordered) // JUDGED)], []
+    judged, tallies = ordered[:JUDGED], []
     for labels in counts:
         scout = scouting.fit(ordered[:labels], seed, lambda _: tick())
         tallies.append(

@@ -25,7 +25,8 @@ from nextlabel_model.learners.patches import WHOLE, whole_image
 from nextlabel_model.learners.scout import Scout, Scouting
 from nextlabel_model.tasks import Task
 
-SHORTLIST, NOVELTIES, SAMPLE = 224, 32, 2048
+SHORTLIST, NOVELTIES, SAMPLE, REFILLS = 224, 32, 2048, 8
+_NONE = np.zeros(1, np.float32)
 
 # numpy's products here are small, and its threads would only wait for torch's.
 _one_blas_thread: ContextDecorator = threadpool_limits.wrap(limits=1, user_api="blas")
@@ -120,9 +121,11 @@ class Loop:
     @_one_blas_thread
     def select(self, pool: Mapping[int, Frame], quota: Quota, history: History) -> list[Pick]:
         """The next batch. It changes only when the labels, the pool or their scores do."""
-        if self._draws_all:
+        if self._strategy.is_random:
             quota = replace(quota, random_share=1)
             history = replace(history, random=history.answered)
+        elif self._draws_all:
+            quota = replace(quota, start=quota.size)
         rng = np.random.default_rng([self._seed, len(self._examples), history.answered])
         choose = partial(self._choose, pool, quota, history)
         return select_batch(list(pool), quota, history, choose, rng)
@@ -135,29 +138,32 @@ class Loop:
     def _choose(
         self, pool: Mapping[int, Frame], quota: Quota, history: History, taken: Sequence[int]
     ) -> Iterator[Pick]:
-        shortlist = self._shortlist(pool, quota.size, history)
+        # Of identical files only one is listed, so that copies cannot crowd the shortlist.
+        left = {frame.key: id for id, frame in reversed(list(pool.items()))}
+        for example in self._examples:
+            left.pop(example.frame.key, None)
         grid_of = lru_cache(64)(partial(self._features.cached_grid, projection=self.projection))
         originals = Originals(grid_of)
 
         def admit(id: int, *, anyway: bool = False) -> bool:
+            left.pop(pool[id].key, None)
             if (grid := grid_of(pool[id].key)) is not None:
                 if not anyway and originals.original_of(grid):
                     return False
                 originals.add(pool[id].key, grid.mean((0, 1)))
             return True
 
-        for id in taken:
-            admit(id, anyway=True)
-        if shortlist:
+        for _ in range(REFILLS):  # near-duplicates can use a shortlist up
+            if not (shortlist := self._shortlist(pool, left, quota.size, history)):
+                return
+            for id in taken:
+                admit(id, anyway=True)
             yield from by_rule(shortlist, self._strategy.rule, quota, taken, admit)
+            taken = ()
 
     def _shortlist(
-        self, pool: Mapping[int, Frame], size: int, history: History
+        self, pool: Mapping[int, Frame], ids: Mapping[str, int], size: int, history: History
     ) -> Shortlist | None:
-        # Of identical files only one is listed, so that copies cannot crowd the shortlist.
-        ids = {frame.key: id for id, frame in reversed(list(pool.items()))}
-        for example in self._examples:
-            ids.pop(example.frame.key, None)
         keys = self._promising(ids, max(SHORTLIST, 2 * size))
         for key in keys:
             self._rescore(pool[ids[key]])
@@ -176,7 +182,7 @@ class Loop:
         wholes = unit(wholes - wholes.mean(0))
         return Shortlist(
             [ids[key] for key in keys],
-            [self._doubts[key] for key in keys],
+            list(map(self._trusted, keys)),
             wholes[: len(keys)],
             self._doubter.labelled_looks,
             wholes[len(keys) :],
@@ -184,6 +190,12 @@ class Loop:
             common,
             history,
         )
+
+    def _trusted(self, key: str) -> Doubt:
+        """Its like may have been labelled since an image was scored, so old novelty is void."""
+        doubt = self._doubts[key]
+        stale = self._fit_of[key] < self._fits
+        return doubt._replace(odd=doubt.odd._replace(weights=_NONE)) if stale else doubt
 
     def _promising(self, keys: Iterable[str], count: int) -> list[str]:
         """By their last known scores, and then a few for their novelty."""

@@ -10,6 +10,7 @@ from nextlabel_model import device as devices
 from nextlabel_model.acquisition.batch import Quota
 from nextlabel_model.acquisition.duplicates import near_duplicates
 from nextlabel_model.acquisition.shortlist import History
+from nextlabel_model.acquisition.strategy import Strategy
 from nextlabel_model.frames import Example, Frame, decode_image
 from nextlabel_model.learners.features import Projection
 from nextlabel_model.loop import Loop
@@ -79,6 +80,18 @@ def test_a_defect_that_no_label_shows_is_asked_about_among_noisy_copies(loop, fe
     batch = loop.select(pool, Quota(8, random_share=0), History())
     assert 0 in [pick.id for pick in batch[:4]]
     assert sorted((pick.id - 14) % 3 for pick in batch if pick.id >= 14) == [0, 1, 2]
+
+
+def test_near_duplicates_do_not_use_a_batch_up(features, projection, examples, monkeypatch):
+    monkeypatch.setattr("nextlabel_model.loop.SHORTLIST", 1)
+    pool, raws = {}, [features.raw(example.frame.pixels()) for example in examples[:3]]
+    for id in range(24):
+        pool[id] = frame_of(f"again{id}", examples[id // 8].frame.pixels())
+        features.add(pool[id].key, raws[id // 8], projection)
+    loop = Loop(TASK, features, projection, 0, Strategy.parse("entropy"))
+    loop.learn(examples[3:6])
+    loop.score(pool)
+    assert {pick.id // 8 for pick in loop.select(pool, Quota(3, 0), History())} == {0, 1, 2}
 
 
 def test_a_copy_is_a_duplicate_and_the_same_panel_with_a_speck_is_not(

@@ -65,7 +65,8 @@ def rank(
 
     task = data.task if data else Masks(("object",))
     loop = Loop(task, cache, projection, settings.seed, chosen, networks)
-    if loop.learn(examples):
+    # The rare classes go last, since picks are kept away from the latest labels.
+    if loop.learn(examples[::-1]):
         with bar("Learning", 1) as (progress, row):
             loop.convene(lambda done: progress.update(row, completed=done))
     with bar("Choosing", len(pool)) as (progress, row):

@@ -13,7 +13,7 @@ from nextlabel.settings import Settings
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.folds import Folds
 from nextlabel_model.frames import Example, Floats, Frame
-from nextlabel_model.learners.features import PROJECTION_IMAGES, Features, Projection
+from nextlabel_model.learners.features import PROJECTION_IMAGES, RECIPE, Features, Projection
 
 Name = TypeVar("Name")
 
@@ -31,7 +31,7 @@ def read_labels(dataset: Dataset, names: Sequence[str]) -> list[Example]:
 def kept_projection(settings: Settings, source: str, frames: Sequence[Frame]) -> Projection:
     """One for each source of images, so that the next command on it reads only new ones."""
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    name = hashlib.sha256(source.encode(errors="surrogateescape")).hexdigest()[:16]
+    name = hashlib.sha256(f"{RECIPE} {source}".encode(errors="surrogateescape")).hexdigest()[:16]
     folder = settings.data_dir / "folders" / name
     if projection := read_projection(folder):
         return projection

@@ -80,9 +80,9 @@ def by_rule(
     kind = Looks.stack([doubt.doubted for doubt in shortlist.doubts]).kinds()
     ordering, left = RULES[rule](shortlist), ~np.isin(ids, taken)
     for index in np.flatnonzero(~left).tolist():
-        ordering.add(index)
+        ordering.add(index, picked=False)
     cap, per_kind = math.ceil(quota.size * quota.kind_share), np.zeros(len(ids), np.intp)
-    gains = ordering.gains()
+    gains, scored = ordering.gains(), shortlist.taught or rule == "coverage"
     while left.any():
         # Once every kind that is worth asking about has met the cap, each gets as many again.
         worthwhile = left & (gains >= WORTHWHILE * gains[left].max())
@@ -90,10 +90,10 @@ def by_rule(
         index = int(np.where(worthwhile & (turn == turn[worthwhile].min()), gains, -1).argmax())
         left[index] = False
         if admit(ids[index]):
-            uncertainty = shortlist.doubts[index].uncertainty
+            uncertainty = shortlist.doubts[index].uncertainty if scored else None
             yield Pick(ids[index], ordering.reason(index), uncertainty, int(kind[index]))
             per_kind[kind[index]] += 1
-            ordering.add(index)
+            ordering.add(index, picked=True)
             gains = ordering.gains()
 
 

@@ -16,6 +16,7 @@ from nextlabel_model.frames import Floats
 
 DOUBTED, TYPICAL = slice(384), slice(-2304, None)  # the part of a long shortlist to be stood for
 PATCH_WIDTH, WHOLE_WIDTH = 0.25, 0.4  # in cosine: how far one look stands for others
+CROWD = 0.3  # a power, so that many slight false alarms do not outvote one real find
 REAL_DOUBT = 0.25  # the worth of a patch, below which the model has little left to ask
 NOVEL, NOVEL_AT_FIRST = 0.45, 0.4  # the novelty that is worth as much as the best other pick
 WEARINESS = 0.7  # that rises by this times the share of picks that novelty has had
@@ -24,17 +25,19 @@ WEARINESS = 0.7  # that rises by this times the share of picks that novelty has 
 class Coverage:
     def __init__(self, shortlist: Shortlist) -> None:
         doubts, common = shortlist.doubts, shortlist.common
-        self._covers: list[tuple[_Cover, Floats, float]] = []
+        self._covers: list[tuple[_Cover, float, Floats, float]] = []
         if common < 1:
             looks = Looks.stack([doubt.doubted for doubt in doubts])
             cover = _Cover(looks, DOUBTED, shortlist.labelled_looks, PATCH_WIDTH)
             say = (1 - common) * min(1, looks.weights.max() / REAL_DOUBT)
-            self._covers.append((cover, looks.weights.sum(1), say))
+            self._covers.append((cover, CROWD, looks.weights.sum(1) ** (2 - CROWD), say))
         if common > 0:
             weights = [[doubt.uncertainty if shortlist.taught else 1] for doubt in doubts]
             looks = Looks(shortlist.wholes[:, None], np.array(weights, np.float32))
             cover = _Cover(looks, TYPICAL, shortlist.labelled_wholes, WHOLE_WIDTH)
-            self._covers.append((cover, _richness(np.stack([d.amounts for d in doubts])), common))
+            self._covers.append(
+                (cover, 1, _richness(np.stack([d.amounts for d in doubts])), common)
+            )
         self._odd = Looks.stack([doubt.odd for doubt in doubts])
         self._unmet = np.ones(len(doubts), np.float32)
         self._taught = shortlist.taught
@@ -49,10 +52,10 @@ class Coverage:
             return "varied"
         return "novel" if self._novel[index] > self._known[index] else "uncertain"
 
-    def add(self, index: int) -> None:
+    def add(self, index: int, *, picked: bool) -> None:
         self._picks += 1
-        self._novel_picks += self.reason(index) == "novel"
-        for cover, _, _ in self._covers:
+        self._novel_picks += picked and self.reason(index) == "novel"
+        for cover, *_ in self._covers:
             cover.add(index)
         vectors = self._odd.vectors[:, 0]
         self._unmet = np.minimum(self._unmet, 1 - likeness(vectors @ vectors[index], PATCH_WIDTH))
@@ -60,8 +63,8 @@ class Coverage:
 
     def _weigh(self) -> None:
         self._known: Floats = np.zeros_like(self._unmet)
-        for cover, own, say in self._covers:
-            gains = cover.gains.clip(0) * own
+        for cover, crowd, own, say in self._covers:
+            gains = cover.gains.clip(0) ** crowd * own
             self._known += gains * (say / max(gains.max(), 1e-12))
         bar = NOVEL + WEARINESS * self._novel_picks / (self._picks + 10)
         bar = bar if self._taught else NOVEL_AT_FIRST

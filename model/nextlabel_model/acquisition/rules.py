@@ -16,7 +16,8 @@ class Rule(Protocol):
 
     def reason(self, index: int) -> Reason: ...
 
-    def add(self, index: int) -> None: ...
+    def add(self, index: int, *, picked: bool) -> None:
+        """An image that the rule has `picked`, or else one that was drawn at random."""
 
 
 class Top:
@@ -31,7 +32,7 @@ class Top:
     def reason(self, index: int) -> Reason:
         return "uncertain"
 
-    def add(self, index: int) -> None:
+    def add(self, index: int, *, picked: bool) -> None:
         pass
 
 
@@ -49,7 +50,7 @@ class CoreSet:
     def reason(self, index: int) -> Reason:
         return "varied"
 
-    def add(self, index: int) -> None:
+    def add(self, index: int, *, picked: bool) -> None:
         self._nearest = np.maximum(self._nearest, self._wholes @ self._wholes[index])
 
 

@@ -31,6 +31,7 @@ FINEST = 11  # between those counts, the pixels a side that a patch stands for
 DIMENSIONS, SUMMARY = 96, 2 * 384
 PROJECTION_IMAGES = 12
 STEPS_PER_UNIT = 12  # bytes hold unit-variance features out to ten standard deviations
+RECIPE = f"{BACKBONE} {LAYERS} {FEWEST} {MOST} {FINEST}"
 
 
 class Reading(NamedTuple):
@@ -54,8 +55,8 @@ class Projection:
 
     @cached_property
     def key(self) -> str:
-        recipe = f"{BACKBONE} {LAYERS} {FEWEST} {MOST} {FINEST}".encode()
-        return hashlib.sha256(recipe + self.mean.tobytes() + self.matrix.tobytes()).hexdigest()[:16]
+        made = RECIPE.encode() + self.mean.tobytes() + self.matrix.tobytes()
+        return hashlib.sha256(made).hexdigest()[:16]
 
     def weights(self) -> dict[str, NDArray[Any]]:
         return {f"projection.{part.name}": getattr(self, part.name) for part in fields(self)}

@@ -35,15 +35,16 @@ class ImageHeads:
         images, say = normalize(inputs - centre), torch.ones(1, len(centre))
         if heads > 1 and allowed.all():  # they would be one and the same, so each drops inputs
             say = dropout_masks((heads, len(centre)), generator)
-        likeness = _kernel(images * say[:, None], images).expand(heads, -1, -1)
         votes, bias = torch.zeros(heads, *targets.shape), torch.zeros(heads, task.channels)
         # Questions that were answered on the same images are solved together.
         answered, group = (targets[:, 1:] >= 0).unique(dim=1, return_inverse=True)
-        for index, known in enumerate(answered.T):
-            columns = (group == index).nonzero()[:, 0] + 1
-            for head in range(heads):
+        for head in range(heads):
+            if head < len(say):
+                likeness = _kernel(images * say[head], images)
+            for index, known in enumerate(answered.T):
+                columns = (group == index).nonzero()[:, 0] + 1
                 if len(rows := (known & allowed[head]).nonzero()):
-                    solved = _solve(likeness[head, rows, rows.T], targets[rows, columns])
+                    solved = _solve(likeness[rows, rows.T], targets[rows, columns])
                     votes[head, rows, columns], bias[head, columns] = solved
         return cls(task, [centre, images, say, votes, bias])
 

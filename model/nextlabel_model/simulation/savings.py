@@ -45,13 +45,17 @@ def label_saving(
             # On a level stretch that includes the budget, random order is level with the strategy.
             level = np.flatnonzero(np.abs(fit - fit[after]) < 1e-12)
             return float(np.clip(budget, labels[level[0]], labels[level[-1]])) / budget
-        between = slice(after - 1, after + 1)
-        return float(np.interp(aim, fit[between], labels[between])) / budget
+        share = (aim - fit[after - 1]) / (fit[after] - fit[after - 1])
+        last, following = labels[after - 1 : after + 1]
+        # Scores grow about as the logarithm of the labels, so a straight line would flatter us.
+        return float(last * (following / last) ** share if last else following * share) / budget
 
     seeds, low, high = len(reached), 0.0, np.inf
     if seeds > 1:
         draws = np.random.default_rng(0).integers(seeds, size=(RESAMPLES, seeds))
-        low, high = np.quantile(list(map(ratio, draws)), [0.025, 0.975], method="nearest")
+        # Plain percentiles of five seeds would cover 80%, so they are widened as Student's are.
+        tail = stats.norm.cdf(stats.t.ppf(0.025, seeds - 1) * np.sqrt(seeds / (seeds - 1)))
+        low, high = np.quantile(list(map(ratio, draws)), [tail, 1 - tail], method="nearest")
     return Saving(Interval(ratio(np.arange(seeds)), float(low), float(high)), stops[-1] / budget)
 
 
