@@ -16,7 +16,7 @@ from nextlabel_model.frames import Floats
 
 DOUBTED, TYPICAL = slice(384), slice(-2304, None)  # the part of a long shortlist to be stood for
 PATCH_WIDTH, WHOLE_WIDTH = 0.25, 0.4  # in cosine: how far one look stands for others
-CROWD = 0.3  # a power, so that many slight false alarms do not outvote one real find
+CROWD = 0.5  # a power, so that many slight false alarms do not outvote one real find
 REAL_DOUBT = 0.25  # the worth of a patch, below which the model has little left to ask
 NOVEL, NOVEL_AT_FIRST = 0.45, 0.4  # the novelty that is worth as much as the best other pick
 WEARINESS = 0.7  # that rises by this times the share of picks that novelty has had
