@@ -11,10 +11,11 @@ from PIL import Image
 
 import nextlabel
 from nextlabel.errors import NextlabelError
-from nextlabel_model.datasets.folder import Dataset
+from nextlabel_model.datasets.folder import Dataset, describe_dataset
 from nextlabel_model.errors import LearningError
 from nextlabel_model.tasks import TASKS
 from stage import nextlabel as command
+from toys import CLASSES
 
 
 @pytest.mark.parametrize("name", TASKS)
@@ -56,7 +57,11 @@ def test_the_commands_work_with_no_internet_and_go_past_a_bad_file(tmp_path, toy
     images = json.loads((tmp_path / "results/boxes.json").read_bytes())["images"]
     assert (len(images), images[1]["file_name"], images[1]["width"]) == (24, "line 1/01.jpg", 192)
 
-    done = command("rank", "frames", "--labelled", root, "--top", 9, "--out", "next.csv")
+    shutil.copytree(root, "so far")
+    describe_dataset(
+        tmp_path / "so far", task="detection", classes=CLASSES, pool=toys["boxes"].pool
+    )
+    done = command("rank", "frames", "--labelled", "so far", "--top", 9, "--out", "next.csv")
     assert "Wrote 4 picks" in done.stdout, done.stderr
     with (tmp_path / "next.csv").open() as file:
         header, *rows = csv.reader(file)

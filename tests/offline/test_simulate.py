@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -49,10 +50,27 @@ def test_whole_networks_can_be_simulated_and_can_rank(toys):
     options = {"start": 4, "batch": 14, "budget": 18, "seeds": 1, "learner": "finetuned"}
     [run] = nextlabel.simulate(root, strategies=["entropy"], **options).runs["entropy"]
     assert (run.labelled, run.picks[4].reason) == ([4, 18], "uncertain")
+    unlabelled = shutil.copytree(root, "unlabelled")
+    for name in toys["classes"].test:
+        with Path(unlabelled, "images", name).open("ab") as file:
+            file.write(b"a new file")
     ranked = nextlabel.rank(
-        root, root, top="50%", strategy="dropout:2/bald/top", learner="finetuned"
+        unlabelled, root, top="50%", strategy="dropout:2/bald/top", learner="finetuned"
     )
     assert [pick.reason for pick in ranked] == ["uncertain"] * 2
+
+
+def test_no_test_image_is_picked_under_its_own_name_or_another(tmp_path, toys, caplog):
+    dataset = toys["classes"]
+    root = shutil.copytree(dataset.root, tmp_path / "leaky")
+    shutil.copyfile(dataset.image_path(dataset.test[0]), root / "images" / dataset.pool[0])
+    pool = [*dataset.pool, *dataset.test]
+    describe_dataset(root, task="classification", pool=pool, test=dataset.test)
+    study = nextlabel.simulate(root, strategies=["random"], seeds=1, out="out")
+    assert study.random[0].labelled[-1] == len(dataset.pool) - 1
+    for note in ("4 image(s) are in both", "1 image(s) of the pool are copies", "Only 4 test"):
+        assert note in caplog.text
+    assert "Only 4 test" in (tmp_path / "out/report.html").read_text()
 
 
 @pytest.mark.parametrize(

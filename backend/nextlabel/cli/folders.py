@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import typer
@@ -77,7 +78,7 @@ def rank(
 
     count = len(rank(images, labelled, top=top, out=out, strategy=strategy, learner=learner))
     short = top.isdecimal() and count < int(top)
-    fewer = " The others are labelled, unreadable or near-duplicates." * short
+    fewer = " Labelled and unreadable images, and near-duplicates, are left out." * short
     typer.echo(f"Wrote {count:,} picks to {out}.{fewer} See {sheet_of(out)}")
 
 
@@ -87,12 +88,20 @@ def simulate(
     dataset: Annotated[Path | None, typer.Argument(help="A dataset folder.")] = None,
     project: Annotated[int | None, typer.Option(min=1, help="Or Label Studio's labels.")] = None,
     strategy: Annotated[list[str] | None, typer.Option(help=f"Repeatable. {STRATEGY}")] = None,
-    start: Annotated[int, typer.Option(min=0, help="Random labels to begin with.")] = 0,
+    start: Annotated[str, typer.Option(metavar="N", help="Random labels to begin with.")] = "0",
     batch: Annotated[
-        str | None, typer.Option(metavar="N", help="Picks a round, or a share such as 10%.")
+        str | None,
+        typer.Option(
+            metavar="N",
+            help="Picks a round, or a share such as 10%. By default, an eighth of the picks.",
+        ),
     ] = None,
     budget: Annotated[
-        str | None, typer.Option(metavar="N", help="Labels in all, or a share of the pool.")
+        str | None,
+        typer.Option(
+            metavar="N",
+            help="Labels in all, or a share. By default a quarter of the pool, up to 200.",
+        ),
     ] = None,
     seeds: Annotated[int, typer.Option(help="Runs of each strategy.")] = 5,
     learner: Committee = "scout",
@@ -113,8 +122,8 @@ def simulate(
         out=out,
     )
     for row in findings(study):
-        saving = "" if row.is_random else f", label saving {row.saving}, {row.verdict}"
-        typer.echo(f"{row.name}: {row.score.value:.3f} at {study.budget:,} labels{saving}")
+        typer.echo(f"{row.name}: {row.score.value:.3f}, label saving {row.saved}, {row.verdict}")
+    typer.echo(f"random: {fmean(study.scores(None)):.3f}, all with {study.budget:,} label(s)")
     typer.echo(f"See {out / 'report.html'}")
 
 

@@ -1,5 +1,6 @@
 """Choosing which images of a folder to label next."""
 
+import logging
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,8 @@ from nextlabel_model.folds import in_fair_order
 from nextlabel_model.frames import Frame
 from nextlabel_model.loop import Loop
 from nextlabel_model.tasks.masks import Masks
+
+log = logging.getLogger(__name__)
 
 MAX_TOP = 5000
 
@@ -52,7 +55,8 @@ def rank(
     table = _checked(Path(out)) if out else None
     data = Dataset.open(Path(labelled).expanduser()) if labelled else None
     examples = in_fair_order(read_labels(data, data.pool)) if data else []
-    known, names, pool = {e.frame.key for e in examples}, list(paths), {}
+    tested = read_labels(data, list(filter(data.layout.has, data.test))) if data else []
+    known, names, pool = {e.frame.key for e in (*examples, *tested)}, list(paths), {}
     for id, name in enumerate(track(names, "Opening images")):
         with skipping(name):
             if (frame := open_frame(paths[name])).key not in known:
@@ -69,6 +73,8 @@ def rank(
     if loop.learn(examples[::-1]):
         with bar("Learning", 1) as (progress, row):
             loop.convene(lambda done: progress.update(row, completed=done))
+    if (strategy or networks) and not task.can_learn(example.present for example in examples):
+        log.warning("No model is asked, since no labels were given that it could learn from.")
     with bar("Choosing", len(pool)) as (progress, row):
 
         def more() -> bool:

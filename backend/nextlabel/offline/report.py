@@ -21,25 +21,31 @@ from nextlabel_model.simulation.study import Study
 from nextlabel_model.tasks import Located
 
 PICKS_SHOWN, CLASSES_SHOWN, SIDE = 32, 12, 240
+FEW_TESTS = 30
 REASONS = {
     "start": "part of the random starting set",
     "random": "drawn uniformly",
     "varied": "unlike the other picks, with no model asked",
     "uncertain": "the model doubts it, and others like it",
     "novel": "it has a patch unlike anything seen",
-    "spare": "only near-duplicates were left",
+    "spare": "drawn at random, since the strategy had only near-duplicates left",
 }
 
 
 class Finding(NamedTuple):
     name: str
-    is_random: bool
     score: Interval
     saving: Saving
     lead: Interval
 
     @property
+    def saved(self) -> str:
+        return str(self.saving) if self.score.value else "none"
+
+    @property
     def verdict(self) -> str:
+        if not self.score.value:
+            return "nothing was learned"
         if self.lead.high == np.inf:
             return "one seed gives no verdict"
         if self.lead.high < 0:
@@ -51,19 +57,35 @@ def findings(study: Study) -> list[Finding]:
     return [
         Finding(
             name,
-            Strategy.parse(name).is_random,
             mean_interval(study.scores(name)),
             study.saving(name),
             study.lead(name),
         )
         for name in study.runs
+        if not Strategy.parse(name).is_random
     ]
+
+
+def cautions(data: Labelled) -> list[str]:
+    """What the intervals over seeds do not show."""
+    taught, tested = ({c for e in part for c in e.present} for part in (data.pool, data.test))
+    notes = [
+        f"{data.task.classes[channel - 1]} is in the test images but not in the pool, so it "
+        "cannot be learned."
+        for channel in sorted(tested - taught)
+    ]
+    if (count := sum(bool(example.present) for example in data.test)) < FEW_TESTS:
+        notes.append(
+            f"Only {count} test image(s) hold something to find. Their luck can outweigh the "
+            "strategies, whatever the intervals say."
+        )
+    return notes
 
 
 def write_report(
     path: Path, title: str, learner: str, plan: Plan, study: Study, data: Labelled
 ) -> None:
-    rows = [row for row in findings(study) if not row.is_random]
+    rows = findings(study)
     runs, task = {row.name: study.runs[row.name] for row in rows}, data.task
     random = [run.until(study.budget) for run in study.random]
     in_pool = Counter(channel for example in data.pool for channel in example.present)
@@ -91,6 +113,7 @@ def write_report(
         plan=plan,
         data=data,
         rows=rows,
+        cautions=cautions(data),
         seeds=len(random),
         random_score=mean_interval(study.scores(None)),
         furthest=study.random[0].labelled[-1],

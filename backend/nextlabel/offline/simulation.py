@@ -1,6 +1,7 @@
 """Replaying the loop on labelled data, to show what a strategy saves against random order."""
 
 import json
+import logging
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from nextlabel.errors import NextlabelError
 from nextlabel.offline.folders import Place, bar, offline_settings
 from nextlabel.offline.options import chosen_amount, chosen_networks, chosen_strategy
-from nextlabel.offline.report import write_report
+from nextlabel.offline.report import cautions, write_report
 from nextlabel.offline.sources import from_folder, from_project
 from nextlabel_model.acquisition.amount import Amount
 from nextlabel_model.acquisition.strategy import RANDOM, Strategy
@@ -17,6 +18,8 @@ from nextlabel_model.datasets.folder import Dataset, new_folder
 from nextlabel_model.files import write_whole
 from nextlabel_model.simulation.replay import Labelled, Plan, Replay, Run
 from nextlabel_model.simulation.study import Study
+
+log = logging.getLogger(__name__)
 
 MAX_SEEDS, MAX_ROUNDS = 100, 1000
 USUAL_BUDGET, USUAL_ROUNDS = 200, 8
@@ -27,7 +30,7 @@ def simulate(
     *,
     project: int | None = None,
     strategies: Sequence[str] = (),
-    start: int = 0,
+    start: int | str = 0,
     batch: int | str | None = None,
     budget: int | str | None = None,
     seeds: int = 5,
@@ -36,18 +39,19 @@ def simulate(
 ) -> Study:
     """Replay each strategy, and random order, on a dataset folder or a Label Studio project.
 
-    With `out`, `runs.json` is written there after every run, and `report.html` at the end.
+    With `out`, `runs.json` and `report.html` are written there after every seed.
     """
     settings = offline_settings()
     if (dataset is None) == (project is None):
         raise NextlabelError("Give either a dataset folder or --project, to simulate on.")
-    if not 1 <= seeds <= MAX_SEEDS or start < 0:
-        raise NextlabelError(f"Give 1 to {MAX_SEEDS} seeds, and a start of 0 or more.")
+    if not isinstance(seeds, int) or not 1 <= seeds <= MAX_SEEDS:
+        raise NextlabelError(f"Give a number of 1 to {MAX_SEEDS} seeds.")
     tuning = settings if project is None else settings.tuning(project)
     names = [strategies] if isinstance(strategies, str) else strategies or [tuning.strategy, RANDOM]
-    asked = {name: chosen_strategy(name) for name in names}
+    asked = {name: chosen_strategy(str(name)) for name in names}
     networks = chosen_networks(learner, settings, tuning)
     size, most = (None if given is None else chosen_amount(given) for given in (batch, budget))
+    first = Amount(0) if str(start) == "0" else chosen_amount(start)
     opened = None if dataset is None else Dataset.open(Path(dataset).expanduser())
     folder = None if out is None else new_folder(out)
 
@@ -56,8 +60,11 @@ def simulate(
             data, title = from_folder(settings, opened), opened.root.resolve().name
         else:
             data, title = from_project(settings, project or 0, Path(scratch)), f"project {project}"
-        start, labels, step = _fitted(len(data.pool), start, size, most)
-        plan = Plan(start, labels, tuning.quota(step))
+        begun = first.of(len(data.pool))
+        labels, step = _fitted(len(data.pool), begun, size, most)
+        plan = Plan(begun, labels, tuning.quota(step))
+        for caution in cautions(data):
+            log.warning("%s", caution)
         study = Study(plan.stops(), [], {name: [] for name in asked})
         further = [*plan.stops(), *plan.stops_beyond(len(data.pool))]
         others = sum(not strategy.is_random for strategy in asked.values())
@@ -75,17 +82,14 @@ def simulate(
                         if strategy.is_random
                         else replay(strategy, seed, study.stops)
                     )
-                    if folder:
-                        _write_runs(folder / "runs.json", study, data, tuning.seed)
-        if folder:
-            write_report(folder / "report.html", title, learner, plan, study, data)
+                if folder:
+                    _write_runs(folder / "runs.json", study, data, tuning.seed)
+                    write_report(folder / "report.html", title, learner, plan, study, data)
     return study
 
 
-def _fitted(
-    pool: int, start: int, batch: Amount | None, budget: Amount | None
-) -> tuple[int, int, int]:
-    """The start, the budget and the batch, as counts."""
+def _fitted(pool: int, start: int, batch: Amount | None, budget: Amount | None) -> tuple[int, int]:
+    """The budget and the batch, as counts."""
     labels = budget.of(pool) if budget else min(start + min(pool // 4, USUAL_BUDGET), pool)
     if labels > pool:
         raise NextlabelError(f"The pool has {pool:,} labels, so the budget cannot be {labels:,}.")
@@ -94,7 +98,7 @@ def _fitted(
     step = batch.of(pool) if batch else -(-(labels - start) // USUAL_ROUNDS)
     if (labels - start) / step > MAX_ROUNDS:
         raise NextlabelError(f"That would be over {MAX_ROUNDS:,} rounds. Give a larger batch.")
-    return start, labels, step
+    return labels, step
 
 
 def _write_runs(path: Path, study: Study, data: Labelled, first_seed: int) -> None:

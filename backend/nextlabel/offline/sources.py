@@ -34,6 +34,12 @@ KEPT_PIXELS = 500_000_000
 def from_folder(settings: Settings, data: Dataset) -> Labelled:
     pool = read_labels(data, data.pool)
     test = read_labels(data, [name for name in data.test if data.layout.has(name)])
+    if len(test) < len(data.test):
+        log.warning("%d test image(s) lack a label or a sound file.", len(data.test) - len(test))
+    held = {example.frame.key for example in test}
+    if copies := sum(example.frame.key in held for example in pool):
+        log.warning("%d image(s) of the pool are copies of test images, and are left out.", copies)
+        pool = [example for example in pool if example.frame.key not in held]
     return _with_features(settings, str(data.root.resolve()), data.task, pool, test)
 
 
@@ -74,7 +80,7 @@ def _with_features(
         held = {example.stamp for example in divided if example.fold == VALIDATION}
         pool, test = ([e for e in pool if (e.stamp in held) == side] for side in (False, True))
     if not task.can_learn(example.present for example in pool):
-        raise NextlabelError(f"Simulating needs {task.needs} in the pool, and there is none.")
+        raise NextlabelError(f"Simulating needs {task.needs}, and the pool's labels lack that.")
     if not any(example.present for example in test):
         raise NextlabelError(
             "No test image holds anything to find, so nothing could be scored. Label at least "

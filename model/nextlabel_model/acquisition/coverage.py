@@ -18,8 +18,11 @@ DOUBTED, TYPICAL = slice(384), slice(-2304, None)  # the part of a long shortlis
 PATCH_WIDTH, WHOLE_WIDTH = 0.25, 0.4  # in cosine: how far one look stands for others
 CROWD = 0.5  # a power, so that many slight false alarms do not outvote one real find
 REAL_DOUBT = 0.25  # the worth of a patch, below which the model has little left to ask
-NOVEL, NOVEL_AT_FIRST = 0.45, 0.4  # the novelty that is worth as much as the best other pick
+NOVEL = 0.45  # the novelty that is worth as much as the best other pick
 WEARINESS = 0.7  # that rises by this times the share of picks that novelty has had
+# With no model, odd images teach less than typical ones, but find a rare object sooner. So the bar
+# starts high, and sinks with every answer that shows nothing, and slowly along a batch.
+NOVEL_AT_FIRST, BY_ANSWER, BY_PICK, LOWEST = 0.52, 0.85, 0.985, 0.35
 
 
 class Coverage:
@@ -42,6 +45,7 @@ class Coverage:
         self._unmet = np.ones(len(doubts), np.float32)
         self._taught = shortlist.taught
         self._picks, self._novel_picks = shortlist.history.answered, shortlist.history.novel
+        self._first_bar = NOVEL_AT_FIRST * BY_ANSWER**self._picks
         self._weigh()
 
     def gains(self) -> Floats:
@@ -54,6 +58,7 @@ class Coverage:
 
     def add(self, index: int, *, picked: bool) -> None:
         self._picks += 1
+        self._first_bar *= BY_PICK
         self._novel_picks += picked and self.reason(index) == "novel"
         for cover, *_ in self._covers:
             cover.add(index)
@@ -67,7 +72,7 @@ class Coverage:
             gains = cover.gains.clip(0) ** crowd * own
             self._known += gains * (say / max(gains.max(), 1e-12))
         bar = NOVEL + WEARINESS * self._novel_picks / (self._picks + 10)
-        bar = bar if self._taught else NOVEL_AT_FIRST
+        bar = bar if self._taught else max(self._first_bar, LOWEST)
         self._novel: Floats = (self._odd.weights[:, 0] / bar) ** 4 * self._unmet.clip(0)
 
 

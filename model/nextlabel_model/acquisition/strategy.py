@@ -52,7 +52,9 @@ class Strategy:
         if count is None:
             return usual
         if estimator == "single" or not 2 <= int(count) <= MAX_MEMBERS:
-            raise ValueError(f"In {name!r}, dropout, seeds or splits can have 2 to {MAX_MEMBERS}.")
+            raise ValueError(
+                f"In {name!r}: all estimators but single can have 2 to {MAX_MEMBERS} members."
+            )
         return replace(usual, members=int(count))
 
     @property

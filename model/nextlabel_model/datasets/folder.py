@@ -48,6 +48,8 @@ class Dataset:
     @classmethod
     def open(cls, root: Path) -> "Dataset":
         """What `dataset.json` leaves out comes from the files: the pool is all that is labelled."""
+        if not root.is_dir():
+            raise DatasetError(f"There is no folder {root}.")
         facts = _read_facts(root / "dataset.json")
         layout = _layout(root, facts.task)(root, facts.classes)
         if isinstance(layout, LabelTable):
@@ -62,6 +64,9 @@ class Dataset:
             pool = [name for name in layout.images if layout.has(name) and name not in test]
             if unlabelled := sum(not layout.has(name) for name in layout.images):
                 log.warning("%d image(s) in %s have no label, and are left out.", unlabelled, root)
+        elif both := test.intersection(pool):
+            log.warning("%d image(s) are in both pool and test, and count as test.", len(both))
+            pool = [name for name in pool if name not in test]
         if missing := [name for name in pool if not layout.has(name)]:
             raise DatasetError(
                 f"{layout.path} has no label for {missing[0]}, and dataset.json has it in the pool "
