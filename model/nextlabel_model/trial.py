@@ -64,11 +64,10 @@ class Trial:
 
     def beats(self, challenger: Learner, serving: Learner) -> bool:
         """Whether validation shows the challenger to be better, and not merely no worse."""
-        old, new = self.weigh(serving), self.weigh(challenger)
-        return self.can_validate and chance_worse(old, new) >= CONFIDENCE
+        return self.can_validate and self.prefers(challenger, serving, CONFIDENCE)
 
     def prefers(self, challenger: Learner, other: Learner, chance: float) -> bool:
-        """For a choice that is made once: whether the challenger is better, by that chance."""
+        """Whether the challenger is better, by that chance."""
         if not self.can_validate:
             return self.judge(challenger, other).promoted
         return chance_worse(self.weigh(other), self.weigh(challenger)) >= chance

@@ -53,21 +53,15 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
 
     if not (projection := read_projection(project.directory)):
         return
-    scouting, serving = (
-        Scouting(control.task, cache, projection, thorough=True),
-        project.versions.serving(),
-    )
+    scouting = Scouting(control.task, cache, projection, thorough=True)
     if tuning.budget:
         tick = partial(job.progress, "measuring the learning curve")
-        project.db.set_note(
-            "forecast", forecast(control.task, examples, scouting, tuning.seed, tick)
-        )
+        curve = forecast(control.task, examples, scouting, tuning.seed, tick)
+        project.db.set_note("forecast", curve)
     # The validation fold decides which of the two learners pre-annotates.
-    if (
-        trial.can_validate
-        and serving
-        and project.versions.manifest(serving)["learner"] == model.name
-    ):
+    serving = project.versions.serving()
+    tuned_serves = serving and project.versions.manifest(serving)["learner"] == model.name
+    if trial.can_validate and tuned_serves:
         job.progress("fitting a thorough scout")
         offer(project, trial, scouting.fit(examples, tuning.seed), today)
 
