@@ -64,7 +64,7 @@ def test_every_combination_gives_a_batch(data, monkeypatch, name, estimator):
         batch = picks(data(name), f"{estimator}/{score}/{rule}")
         assert len({pick.id for pick in batch}) == 4
         assert batch[3].reason == "random"
-        assert all(0 <= pick.uncertainty <= 1 for pick in batch if pick.reason != "random")
+        assert score == RANDOM or all(0 <= pick.uncertainty <= 1 for pick in batch[:3])
 
 
 @pytest.mark.parametrize("learner", ["scout", "finetuned"])

@@ -56,8 +56,10 @@ class PatchHeads:
             torch.zeros(count, outputs, 1),
         ]
         # A patch unlike any seen must get the background's usual odds, not an even bet.
-        area = table.targets[:, : len(task.classes) + 1].sum((0, 2), dtype=torch.float32) + 1
-        parts[-1][:, : task.cells**2] = (area[0] / area[1:].mean()).log().clamp(0, 8)
+        shares = table.targets[:, : len(task.classes) + 1].float().sum(2)
+        area = table.allowed.float() @ shares + 1
+        odds = area[:, 0] / area[:, 1:].mean(1)
+        parts[-1][:, : task.cells**2] = odds.log().clamp(0, 8)[:, None, None]
         heads = cls(task, [part.requires_grad_() for part in parts], dtype)
         heads._train(table, effort, generator, progress)
         return cls(task, [part.detach() for part in parts], dtype)
