@@ -29,6 +29,7 @@ from nextlabel_model.learners import Learner, describe, restore
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
 from nextlabel_model.learners.scout import Scouting
+from nextlabel_model.promotion import CONFIDENCE
 from nextlabel_model.tasks import Located, Task
 from nextlabel_model.trial import Trial
 
@@ -100,7 +101,8 @@ def _contest(
     began, scouts = time.monotonic(), only != Finetuned.name
     projection = cache.fit_projection(example.frame for example in examples) if scouts else None
     # Classes are the scout's strength, and for them its features are nearly all that it costs.
-    share, burden = (0.2, 0.5) if isinstance(task, Located) else (0.8, 0.8)
+    # With objects it must be shown better, as in the service: it flatters itself on near-copies.
+    share, burden = (0.2, 1 - CONFIDENCE) if isinstance(task, Located) else (0.8, 0.8)
     share = 0.8 if only else share
     examples, read = give_folds(examples, cache, projection, began + share * (deadline - began))
     judged = examples[: read or None]
