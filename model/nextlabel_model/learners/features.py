@@ -168,4 +168,8 @@ def _unpack(packed: Mapping[str, NDArray[Any]]) -> Reading:
 def _backbone(device: Device, folder: Path | None) -> Any:
     with pretrained(BACKBONE, folder) as options:
         network = timm.create_model(BACKBONE, pretrained=True, dynamic_img_size=True, **options)
+    # On a CPU, torch's fused attention gains nothing from bf16, and takes 2.5 times as long.
+    if device.place.type == "cpu" and device.dtype == torch.bfloat16:
+        for block in network.blocks:
+            block.attn.fused_attn = False
     return network.eval().to(device.place, device.dtype)
