@@ -2,8 +2,9 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
 
-from nextlabel_model.acquisition.duplicates import Originals
+from nextlabel_model.acquisition.duplicates import Originals, Scenes, scene_of
 from nextlabel_model.frames import Example, Floats
 
 FOLDS = 5
@@ -11,33 +12,52 @@ VALIDATION = 0
 # Validation comes last, so that the first examples of a rare class are learned from.
 _ORDER = (1, 2, 3, 4, VALIDATION)
 _CLEAN = ""
+SHOTS = 8  # how far past twice the emptiest fold a scene may take its own
+
+
+class Traits(NamedTuple):
+    """What it takes to recognise an image's copies, and other shots of what it shows."""
+
+    mean: Floats
+    scene: Floats
+
+    @classmethod
+    def of(cls, grid: Floats) -> "Traits":
+        return cls(grid.mean((0, 1)), scene_of(grid))
 
 
 class Folds:
-    """Balances folds by each image's rarest class, and keeps near-duplicates together."""
+    """Balances folds by each image's rarest class, and keeps shots of one thing together."""
 
     def __init__(self, grid_of: Callable[[str], Floats | None]) -> None:
         """`grid_of` loads an image's features by its key, if they are kept."""
         self.given: dict[str, int] = {}
         self._grid_of, self._originals = grid_of, Originals(grid_of)
+        self._scenes = {drawn: Scenes() for drawn in (False, True)}
         self._counts: Counter[tuple[str, int]] = Counter()
 
-    def note(self, key: str, fold: int, classes: Collection[object], mean: Floats | None) -> None:
+    def note(self, key: str, fold: int, classes: Collection[object], traits: Traits | None) -> None:
         """An image that has its fold."""
         self.given[key] = fold
         self._counts.update((name, fold) for name in _names(classes))
-        if mean is not None:
-            self._originals.add(key, mean)
+        if traits:
+            self._originals.add(key, traits.mean)
+            self._scenes[bool(classes)].add(key, traits.scene)
 
     def give(self, key: str, classes: Collection[object]) -> int:
         """Without its features, an image is sure to share a fold only with identical files."""
         if key not in self.given:
-            grid = self._grid_of(key)
-            original = None if grid is None else self._originals.original_of(grid)
             rarest = min(_names(classes), key=lambda n: sum(self._counts[n, f] for f in _ORDER))
-            emptiest = min(_ORDER, key=lambda fold: self._counts[rarest, fold])
-            fold = self.given[original] if original else emptiest
-            self.note(key, fold, classes, None if grid is None else grid.mean((0, 1)))
+            counts = {fold: self._counts[rarest, fold] for fold in _ORDER}
+            fold, traits = min(counts, key=counts.__getitem__), None
+            if (grid := self._grid_of(key)) is not None:
+                traits = Traits.of(grid)
+                if original := self._originals.original_of(grid):
+                    fold = self.given[original]
+                elif shot := self._scenes[bool(classes)].same_as(traits.scene):
+                    crowded = counts[self.given[shot]] >= 2 * counts[fold] + SHOTS
+                    fold = fold if crowded else self.given[shot]
+            self.note(key, fold, classes, traits)
         return self.given[key]
 
 

@@ -56,6 +56,21 @@ def test_near_duplicates_share_a_fold_but_one_odd_patch_is_no_copy():
     assert give([], odd) != first
 
 
+def test_shots_of_one_thing_share_a_fold_whatever_their_size_and_exposure():
+    give = giver()
+    folds = [give(["a"], grid(seed)) for seed in range(7)]
+    for seed in (2, 2, 5):
+        assert give(["a"], 0.8 * grid(seed).repeat(2, 0) + 3) == folds[seed]
+
+
+@pytest.mark.parametrize("scenes", [1, 6])
+def test_a_fixed_camera_does_not_put_its_frames_in_one_fold(scenes):
+    give = giver()
+    shown = [*range(scenes), *[0] * 100]
+    folds = Counter(give([], 5 * grid(s) + 2 * grid(50 + at)) for at, s in enumerate(shown))
+    assert min(folds[fold] for fold in range(5)) >= 14
+
+
 def evidence(ious, fit=0.6, learner="scout"):
     tallies = np.zeros((len(ious), 1, 2, LEVELS), np.int64)
     tallies[:, 0, 1, -1] = np.multiply(ious, 100).round()

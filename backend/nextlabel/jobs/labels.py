@@ -18,7 +18,7 @@ from nextlabel.labelstudio.projects import (
 from nextlabel.models import features
 from nextlabel.project import Project
 from nextlabel_model.errors import ImageError
-from nextlabel_model.folds import Folds
+from nextlabel_model.folds import Folds, Traits
 from nextlabel_model.frames import Frame
 from nextlabel_model.learners.features import Projection
 
@@ -113,7 +113,7 @@ def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, li
             for image, facts in project.labels.folds().items():
                 folds.note(image, *facts)
         if frame.key not in folds.given:
-            mean = cache.read(frame, projection).grid.mean((0, 1))
-            project.labels.set_fold(frame.key, folds.give(frame.key, classes), classes, mean)
+            traits = Traits.of(cache.read(frame, projection).grid)
+            project.labels.set_fold(frame.key, folds.give(frame.key, classes), classes, traits)
 
     return give_fold

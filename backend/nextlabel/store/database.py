@@ -10,7 +10,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError
 
-FORMAT = 3
+FORMAT = 4
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -25,7 +25,8 @@ CREATE TABLE IF NOT EXISTS labels (
     url TEXT, image TEXT, height INTEGER, width INTEGER, digest TEXT, classes TEXT);
 CREATE TABLE IF NOT EXISTS results (digest TEXT PRIMARY KEY, results BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS folds (
-    image TEXT PRIMARY KEY, fold INTEGER NOT NULL, classes TEXT NOT NULL, mean BLOB NOT NULL);
+    image TEXT PRIMARY KEY, fold INTEGER NOT NULL, classes TEXT NOT NULL,
+    mean BLOB NOT NULL, scene BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS picks (
     task INTEGER PRIMARY KEY, reason TEXT NOT NULL, uncertainty REAL, kind INTEGER,
     score REAL, shown TEXT);

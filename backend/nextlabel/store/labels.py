@@ -11,7 +11,8 @@ import numpy as np
 
 from nextlabel.store.database import Database, pack, unpack
 from nextlabel.store.tasks import RETRY_SECONDS, KnownImage
-from nextlabel_model.frames import Floats, Frame
+from nextlabel_model.folds import Traits
+from nextlabel_model.frames import Frame
 
 
 class Label(NamedTuple):
@@ -108,15 +109,15 @@ class Labels:
     def problems(self) -> list[tuple[int, str]]:
         return self.db.rows("SELECT task, problem FROM labels WHERE problem IS NOT NULL")
 
-    def folds(self) -> dict[str, tuple[int, list[str], Floats]]:
-        """By image: its fold, its classes when first seen, and its mean features."""
+    def folds(self) -> dict[str, tuple[int, list[str], Traits]]:
+        """By image: its fold, its classes when first seen, and its traits."""
         return {
-            image: (fold, json.loads(classes), np.frombuffer(mean, "<f4"))
-            for image, fold, classes, mean in self.db.rows("SELECT * FROM folds")
+            image: (fold, json.loads(classes), Traits(*(np.frombuffer(t, "<f4") for t in traits)))
+            for image, fold, classes, *traits in self.db.rows("SELECT * FROM folds")
         }
 
-    def set_fold(self, image: str, fold: int, classes: list[str], mean: Floats) -> None:
+    def set_fold(self, image: str, fold: int, classes: list[str], traits: Traits) -> None:
         self.db.rows(
-            "INSERT OR IGNORE INTO folds VALUES (?, ?, ?, ?)",
-            *(image, fold, json.dumps(classes), mean.astype("<f4").tobytes()),
+            "INSERT OR IGNORE INTO folds VALUES (?, ?, ?, ?, ?)",
+            *(image, fold, json.dumps(classes), *(t.astype("<f4").tobytes() for t in traits)),
         )
