@@ -26,7 +26,7 @@ from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.simulation.replay import Labelled, Plan, Replay, Run
 from nextlabel_model.simulation.study import Study
 
-SEEDS = range(100, 105)  # the default was tuned with 0 to 7, on splits of the pools
+SEEDS = range(200, 205)  # the default was tuned with 0 to 7, on splits of the pools
 SIZES = {
     "kolektor-sdd": (45, 9),
     "magnetic-tile": (150, 30),
