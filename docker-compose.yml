@@ -7,6 +7,7 @@ x-nextlabel: &nextlabel
   restart: unless-stopped
   environment:
     LABEL_STUDIO_URL: http://label-studio:8080
+    NEXTLABEL_LABEL_STUDIO_LINK: ${LABEL_STUDIO_LINK:-http://localhost:8080}
     REDIS_URL: redis://redis:6379
     NEXTLABEL_SECRETS_DIR: /secrets
   env_file:

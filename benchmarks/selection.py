@@ -20,6 +20,7 @@ from peers import PEERS, run_peer
 
 from nextlabel.offline import charts
 from nextlabel.offline.sources import from_folder
+from nextlabel.pictures.style import styled, svg
 from nextlabel_model.acquisition.batch import Pick, Quota
 from nextlabel_model.acquisition.strategy import PRESETS, RANDOM, Strategy
 from nextlabel_model.datasets.folder import Dataset
@@ -97,14 +98,14 @@ def print_tables(studies: dict[str, Study]) -> None:
 
 
 def plot(studies: dict[str, Study], path: Path) -> None:
-    with charts.styled():
+    with styled():
         figure = Figure((11, 3.5), layout="constrained")
         for axes, (name, metric) in zip(figure.subplots(1, 3), PLOTTED.items(), strict=True):
             charts.draw_curves(axes, studies[name], ["default", "entropy"], metric)
             saving = str(studies[name].saving("default")).split(" (")[0]
             axes.set_title(f"{name}: label saving {saving}")
         figure.axes[-1].legend(loc="lower right")
-        path.write_bytes(charts.svg(figure))
+        path.write_bytes(svg(figure))
 
 
 def main() -> None:

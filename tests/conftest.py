@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
+from inbox import Inbox
 from nextlabel.demo.services import free_port, local_backend, local_studio
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.synthetic.panels import write_panels
@@ -80,7 +81,13 @@ def studio(tmp_path_factory, files, label_studio_program):
 
 
 @pytest.fixture(scope="session")
-def backend(tmp_path_factory, studio):
+def inbox():
+    with Inbox() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def backend(tmp_path_factory, studio, inbox):
     """Driven by webhooks alone, behind a password, with a personal access token."""
     variables = {
         "LABEL_STUDIO_API_KEY": personal_token(studio),
@@ -88,13 +95,15 @@ def backend(tmp_path_factory, studio):
         "NEXTLABEL_SYNC_SECONDS": "86400",
         "NEXTLABEL_RETRAIN_LABELS": "1000",
         "NEXTLABEL_TRAIN_STEPS": "70",
+        "NEXTLABEL_OWNER": "Quality",
+        "NEXTLABEL_NOTIFY": inbox.address,
     }
     with local_backend(studio, tmp_path_factory.mktemp("nextlabel"), variables) as running:
         yield running
 
 
-@pytest.fixture
-def new_stage(request, studio, files, panels):
+@pytest.fixture(scope="session")
+def new_stage(studio, files, panels):
     """Makes projects on copies of some images."""
 
     def make(backend, names=None, dataset=panels, **options):

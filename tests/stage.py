@@ -1,15 +1,18 @@
 """A project in the real Label Studio, and ways to act on it and wait for it."""
 
 import os
+import re
 import subprocess
 import time
 from functools import cache
 from pathlib import Path
 
+import httpx
 import pytest
 
 from nextlabel.demo.annotator import SimulatedAnnotator
 from nextlabel.jobs.board import QUEUES, open_board
+from nextlabel.labelstudio.client import LabelStudio
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.folders import folder_project, import_folder
 from nextlabel.labelstudio.projects import list_tasks, project_key
@@ -19,7 +22,7 @@ from nextlabel.project import Project
 from nextlabel.status import project_status
 
 ROOT = Path(__file__).parents[1]
-PASSWORD = "a-test-password"
+PASSWORD, SECOND = "a-test-password", "second@example.com"
 CONFIG = write_config("brush", ["split"])
 
 
@@ -49,6 +52,28 @@ def personal_token(studio):
     switches = {"api_tokens_enabled": True, "legacy_api_tokens_enabled": True}
     studio.api.call("POST", "/api/jwt/settings", json=switches)
     return studio.api.call("POST", "/api/token/")["token"]
+
+
+@cache
+def second_user(studio):
+    link = studio.api.call("GET", "/api/invite")["invite_url"]
+    with httpx.Client(base_url=studio.url, follow_redirects=True) as http:
+        http.get(link)
+        form = {"email": SECOND, "password": PASSWORD}
+        http.post(link, data=form | {"csrfmiddlewaretoken": http.cookies["csrftoken"]})
+        return LabelStudio(studio.url, http.get("/api/current-user/token").json()["token"])
+
+
+def log_in(browser, studio, user, password):
+    page = browser.new_page(base_url=studio.url, viewport={"width": 1400, "height": 950})
+    page.set_default_timeout(60_000)
+    page.route(lambda url: url.startswith("https:"), lambda route: route.abort())
+    page.goto("/user/login")
+    page.fill("#email", user)
+    page.fill("#password", password)
+    page.get_by_role("button", name="Log in").click()
+    page.wait_for_url(lambda url: "login" not in url)
+    return page
 
 
 class Stage:
@@ -84,8 +109,8 @@ class Stage:
             *words, "--project", self.id, variables=self.backend.environment, **options
         )
 
-    def connect(self, **options):
-        done = self.run("connect", "--backend-url", self.backend.url, **options)
+    def connect(self, *words, **options):
+        done = self.run("connect", "--backend-url", self.backend.url, *words, **options)
         assert done.returncode == 0, done.stderr
         return self
 
@@ -119,13 +144,13 @@ class Stage:
         params = {"task": task} if task else {"project": self.id}
         return self.call("GET", "/api/predictions", params=params)
 
-    def open(self, page, task):
+    def open(self, page, task, button="Submit current annotation"):
         """From a link. If the table's request ends after the task's, Label Studio's page forgets
         the task's predictions, and must be loaded again."""
         for _ in range(5):
             with page.expect_response(lambda reply: "/api/tasks?" in reply.url):
                 page.goto(f"/projects/{self.id}/data?task={task['id']}")
-            page.get_by_role("button", name="Submit current annotation").wait_for()
+            page.get_by_role("button", name=re.compile(button, re.I)).first.wait_for()
             if page.get_by_text("nextlabel").count():
                 return
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from nextlabel.project import Project
+from nextlabel.store.labels import WAITING
 
 START_PART = 10
 
@@ -12,10 +13,11 @@ def random_start_left(budget: int | None, labels: int) -> int:
     return max((budget or 0) // START_PART - labels, 0)
 
 
-def budget_status(project: Project, labels: int) -> dict[str, Any] | None:
+def budget_status(project: Project) -> dict[str, Any] | None:
     """By the budget that the last round ran with: `status` may have other settings."""
     if not (total := project.db.note("budget")):
         return None
+    labels = sum(map(project.labels.counts().__getitem__, ("verified", *WAITING)))
     return {
         "total": total,
         "spent": labels,

@@ -16,10 +16,12 @@ from nextlabel.labelstudio.control import Control
 from nextlabel.labelstudio.images import download_image
 from nextlabel.labelstudio.projects import Json, project_key, read_project
 from nextlabel.settings import Settings
+from nextlabel.store.corrections import Corrections
 from nextlabel.store.database import Database
 from nextlabel.store.labels import Label, Labels
 from nextlabel.store.picks import Picks
 from nextlabel.store.proposals import Proposals
+from nextlabel.store.reviews import Reviews
 from nextlabel.store.tasks import KnownImage, Tasks
 from nextlabel.store.versions import Versions
 from nextlabel_model.files import write_whole
@@ -40,6 +42,7 @@ class Project:
         self.db = Database(self.directory / "state.sqlite")
         self.tasks, self.labels, self.picks = Tasks(self.db), Labels(self.db), Picks(self.db)
         self.proposals, self.versions = Proposals(self.db), Versions(self.directory / "versions")
+        self.reviews, self.corrections = Reviews(self.db), Corrections(self.db)
 
     @property
     def studio(self) -> LabelStudio:
@@ -64,7 +67,17 @@ class Project:
                 f"LABEL_STUDIO_URL, or run `nextlabel connect --project {self.id}`."
             )
         self.db.set_note("config", facts["label_config"])
+        self.db.set_note("facts", {name: facts[name] for name in ("title", "maximum_annotations")})
         return facts
+
+    @property
+    def title(self) -> str:
+        return str((self.db.note("facts") or {}).get("title") or f"Project {self.id}")
+
+    def link(self, task: int | None = None) -> str:
+        """To the project's table in Label Studio, or to one of its tasks."""
+        studio = self.settings.label_studio_link or self.settings.label_studio_url or ""
+        return f"{studio}/projects/{self.id}/data" + (f"?task={task}" if task else "")
 
     def config(self) -> Config:
         """As of the last refresh."""
@@ -104,8 +117,7 @@ class Project:
         index = {name: at + 1 for at, name in enumerate(control.task.classes)}
         examples = []
         for label in labels:
-            size = (label.height, label.width)
-            frame = Frame(label.image, size, partial(self._pixels, label.task, label.image))
+            frame = self.frame(KnownImage(label.task, "", label.image, label.height, label.width))
             present = frozenset(index[name] for name in label.classes if name in index)
             truth = partial(self._truth, label, control)
             examples.append(Example(frame, truth, label.digest, present, label.fold))

@@ -11,6 +11,7 @@ from nextlabel_model.folds import VALIDATION
 from nextlabel_model.tasks import TASKS
 
 FIRST_LABELS, MORE_LABELS, GROWTH = 10, 20, 0.1
+DRIFT_LABELS = 10
 FIRST_PAUSE, LONGEST_PAUSE = 30, 3600
 
 
@@ -43,7 +44,9 @@ def training_waits_for(project: Project, labels: Sequence[Label]) -> str | None:
     last = next(project.versions.newest_first("finetuned"), None)
     known = labels_known_to(last if last and made_for(last, project.db.note("task")) else None)
     usual = max(MORE_LABELS, round(GROWTH * len(known))) if known else FIRST_LABELS
-    missing = (project.tuning.retrain_labels or usual) - changed_labels(known, labels)
+    needed = project.tuning.retrain_labels or usual
+    needed = min(needed, DRIFT_LABELS) if project.db.note("drift") else needed
+    missing = needed - changed_labels(known, labels)
     return f"{missing} more new or changed label(s), or Start Training" if missing > 0 else None
 
 

@@ -39,6 +39,12 @@ class Tuning(BaseModel):
     architecture: str | None = None
     encoder: str | None = None
     seed: int = Field(0, ge=0, lt=2**32)
+    agreement: float = Field(0.5, gt=0, le=1)
+    keep_versions: int = Field(10, ge=1)
+    owner: str | None = Field(None, max_length=200)
+    notify: SecretStr | None = None
+    idle_hours: float = Field(24, gt=0)
+    review_backlog: int = Field(100, ge=1)
 
     @field_validator("strategy")
     @classmethod
@@ -65,6 +71,7 @@ class Settings(BaseSettings, Tuning):
 
     label_studio_url: str | None = Field(None, validation_alias="label_studio_url")
     label_studio_api_key: SecretStr | None = Field(None, validation_alias="label_studio_api_key")
+    label_studio_link: str | None = None
     basic_auth_user: str = Field("nextlabel", validation_alias="basic_auth_user")
     basic_auth_pass: SecretStr | None = Field(None, validation_alias="basic_auth_pass")
     redis_url: SecretStr | None = Field(None, validation_alias="redis_url")
@@ -93,7 +100,7 @@ class Settings(BaseSettings, Tuning):
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().absolute()
 
-    @field_validator("label_studio_url")
+    @field_validator("label_studio_url", "label_studio_link")
     @classmethod
     def _address(cls, url: str | None) -> str | None:
         return url and base_url(url)

@@ -7,20 +7,23 @@ from typing import Any
 from redis import RedisError
 
 from nextlabel.budget import budget_status
+from nextlabel.correction_rate import correction_rates
 from nextlabel.errors import NextlabelError
-from nextlabel.jobs.board import QUEUE_OF, QUEUES, no_redis, open_board
+from nextlabel.history import describe_versions
+from nextlabel.jobs.alerts import raised_alerts
+from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
 from nextlabel.project import Project
 from nextlabel.schedule import labels_lack, training_waits_for
 from nextlabel.store.labels import Label
-from nextlabel.store.versions import Manifest
 
 SHOWN = 10
 
 
 def project_status(project: Project) -> dict[str, Any]:
     labels, queue = project.labels.verified(), project.picks.queue()
-    serving, names = project.versions.serving(), project.versions.names()
-    round, (running, alerts) = project.db.note("round"), _jobs(project)
+    pointer, counts = project.versions.pointer(), project.labels.counts()
+    serving, round, running = pointer.serving, project.db.note("round"), _running(project)
+    raised = raised_alerts(project)
     waiting = {
         "queue": None if queue else _queue_waits_for(project),
         "proposals": None if serving else _proposals_wait_for(project, labels),
@@ -30,10 +33,12 @@ def project_status(project: Project) -> dict[str, Any]:
     fields = ("task", "reason", "uncertainty", "kind")
     return {
         "project": project.id,
+        "title": project.title,
+        "owner": project.tuning.owner,
         "connected": bool(project.wiring),
         "tasks": project.tasks.counts(),
-        "labels": project.labels.counts() | {"with_objects": sum(bool(x.classes) for x in labels)},
-        "budget": budget_status(project, len(labels)),
+        "labels": counts | {"with_objects": sum(bool(x.classes) for x in labels)},
+        "budget": budget_status(project),
         "queue": {
             "ranked": len(queue),
             "seconds_since_round": round and time.time() - round["time"],
@@ -41,14 +46,14 @@ def project_status(project: Project) -> dict[str, Any]:
             "answered": project.picks.answered(),
         },
         "serving": serving,
-        "versions": [
-            _summary(project.versions.manifest(name))
-            for name in names
-            if name == serving or name in names[-SHOWN:]
-        ],
-        "running": running,
+        "held": pointer.held,
+        "versions": describe_versions(project, SHOWN),
+        "corrections": correction_rates(project),
+        "running": {job: worker.doing or "starting" for job, worker in running.items()},
+        "progress": {job: worker.done for job, worker in running.items()},
         "waiting": {what: why for what, why in waiting.items() if why} if project.wiring else {},
-        "alerts": alerts + _alerts(project),
+        "raised": sorted(raised),
+        "alerts": [*raised.values(), *_alerts(project)],
     }
 
 
@@ -70,22 +75,12 @@ def _proposals_wait_for(project: Project, labels: list[Label]) -> str:
     return f"a better scout ({refused})" if refused else "the next round"
 
 
-def _summary(manifest: Manifest) -> dict[str, Any]:
-    facts = {field: manifest[field] for field in ("name", "learner", "created", "parent", "metric")}
-    return facts | {"labels": len(manifest["trained_on"])} | dict(manifest["verdict"])
-
-
-def _jobs(project: Project) -> tuple[dict[str, str], list[str]]:
+def _running(project: Project) -> dict[str, Activity]:
     try:
         workers = open_board(project.settings).workers()
     except (RedisError, NextlabelError):
-        return {}, [str(no_redis(project.settings))]
-    running = {w.job: w.doing or "starting" for w in workers if w.job and w.project == project.key}
-    return running, [
-        f"No worker serves the {queue} queue. Start `nextlabel worker {queue}`."
-        for queue in QUEUES
-        if all(worker.queue != queue for worker in workers)
-    ]
+        return {}
+    return {w.job: w for w in workers if w.job and w.project == project.key}
 
 
 def _alerts(project: Project) -> list[str]:
@@ -93,7 +88,7 @@ def _alerts(project: Project) -> list[str]:
     alerts = [] if project.wiring else [f"The project is not connected. {again}"]
     failures = defaultdict(list)
     for job in QUEUE_OF:
-        if failure := note(f"failure:{job}"):
+        if job != "train" and (failure := note(f"failure:{job}")):
             failures[failure["message"]].append(job)
     alerts += [f"Failed ({', '.join(jobs)}): {message}" for message, jobs in failures.items()]
     if project.wiring and (overridden := note("overridden")):
@@ -116,6 +111,8 @@ def _alerts(project: Project) -> list[str]:
             f"Label Studio asks only a project's first backend for proposals, and that is "
             f"{other!r}. Remove it under Settings > Model, and add it again if you need it."
         )
+    if note("undelivered"):
+        alerts.append("An alert could not be sent to the owner. Check the `notify` setting.")
     if unserved := note("unserved"):
         alerts.append(f"These controls get no proposals: {'; '.join(unserved)}.")
     problems = defaultdict(list)

@@ -9,7 +9,9 @@ from urllib.parse import urlsplit
 from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.labelstudio.client import LabelStudio, configured_studio
 from nextlabel.labelstudio.config import parse_config
+from nextlabel.labelstudio.marks import REVIEW, UNUSABLE
 from nextlabel.labelstudio.projects import Json, project_key, read_project
+from nextlabel.marking import add_marks, remove_marks
 from nextlabel.project import VERSION_PREFIX, Project
 from nextlabel.settings import Settings
 
@@ -27,13 +29,16 @@ EVENTS = [
 ]
 
 
-def connect(settings: Settings, id: int, backend_url: str) -> Project:
-    """Add the backend to a project, as Settings > Model does, and wire it."""
+def connect(
+    settings: Settings, id: int, backend_url: str, *, review: bool = False, unusable: bool = True
+) -> Project:
+    """Add the backend to a project, as Settings > Model does, wire it, and add those controls."""
     facts = read_project(configured_studio(settings), id)
     parse_config(facts["label_config"])
     project = Project(settings, project_key(facts))
     with project.lock("wiring"):
         backend = _add_backend(project, backend_url)
+        add_marks(project, [UNUSABLE] * unusable + [REVIEW] * review)
         if _reports(backend, VERSION_PREFIX) and not _reports(backend, project.version_prefix):
             raise NextlabelError(
                 f"The backend at {backend_url} has been added and will wire the project itself, "
@@ -207,6 +212,7 @@ def _note_surroundings(project: Project, ours: Json, backends: list[Json]) -> No
 
 def _unwire(project: Project, facts: Json, wiring: Json) -> None:
     """Rank rows stay: someone may have one open, and they order nothing any more."""
+    remove_marks(project)
     _remove_webhooks(project, wiring["url"])
     path, replaced = f"/api/projects/{project.id}", wiring["replaced"]
     restored = {"show_collab_predictions": replaced["show_collab_predictions"]}

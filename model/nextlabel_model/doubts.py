@@ -1,12 +1,13 @@
 """From a committee's opinions of an image, and its novelty, to what a batch rule needs of it."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
-from nextlabel_model.acquisition import novelty
+from nextlabel_model.acquisition import novelty, unusable
 from nextlabel_model.acquisition.looks import Looks, likeness
 from nextlabel_model.acquisition.novelty import Familiar
 from nextlabel_model.acquisition.scores import SCORES, pool_doubt
@@ -15,13 +16,22 @@ from nextlabel_model.acquisition.strategy import Strategy
 from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import Example, Floats, Frame
 from nextlabel_model.learners.committee import Committee
-from nextlabel_model.learners.features import DIMENSIONS, Features, Projection
+from nextlabel_model.learners.features import DIMENSIONS, Features, Projection, Reading
 from nextlabel_model.tasks import Located, Task
 
 LOOKS = 6
 FOUND = 0.15  # the chance of an object at which the committee has seen something
 COPY_WIDTH = 0.05  # in cosine
 LATEST = 512  # the labels that picks are kept away from
+
+
+class Aside(NamedTuple):
+    """Answered frames that train nothing."""
+
+    waiting: Sequence[Frame] = ()
+    """For a second person. They count as covered already."""
+    flagged: Sequence[Frame] = ()
+    """As unusable."""
 
 
 class Doubter:
@@ -32,6 +42,7 @@ class Doubter:
         self._features, self._projection = features, projection
         self._familiar: Familiar | None = None
         self._committee: Committee | None = None
+        self._unusable: unusable.Unusable | None = None
         self._sampled = 0
         self._rarity = np.ones(len(task.classes), np.float32)
         self.labelled: list[Frame] = []
@@ -51,27 +62,47 @@ class Doubter:
             self._sampled = wanted
         return bool(images)
 
-    def follow(self, committee: Committee | None, examples: Sequence[Example]) -> None:
-        """From now on, measure by this committee and beside these labels."""
+    def follow(
+        self, committee: Committee | None, examples: Sequence[Example], aside: Aside
+    ) -> None:
+        """From now on, measure by this committee and beside these answers."""
         seen = np.full(len(self._task.classes) + 1, 2, np.float32)
         for example in examples:
             seen[list(example.present)] += 1
         self._committee, self._rarity = committee, seen[1:].min() / seen[1:]
         self.labelled, looks = [], [self.labelled_looks[:0]]
         self.labelled_looks, met = looks[0], {}
-        for frame in (example.frame for example in examples[-LATEST:]):
-            with suppress(ImageError):
-                patches = _patches(self._features.read(frame, self._projection).grid)
-                self.labelled.append(frame)
-                if self._familiar:
-                    met[frame.key] = self._familiar.oddest(frame.key, patches)[0]
-                    looks.append(self.measure(frame).doubted.vectors)
+        usable, self._unusable = [], None
+        for frame, reading in self._read([*(e.frame for e in examples), *aside.waiting]):
+            self.labelled.append(frame)
+            usable.append(reading.capture)
+            if self._familiar:
+                met[frame.key] = self._familiar.oddest(frame.key, _patches(reading.grid))[0]
+                looks.append(self._measure(frame, reading).doubted.vectors)
+        flagged = [reading.capture for _, reading in self._read(aside.flagged)]
+        if flagged and len(usable) >= unusable.FEWEST:
+            self._unusable = unusable.Unusable(np.stack(flagged), np.stack(usable))
         self.labelled_looks = np.concatenate(looks)
         if self._familiar:
             self._familiar.meet(list(met.values()))
 
     def measure(self, frame: Frame) -> Doubt:
-        reading, task = self._features.read(frame, self._projection), self._task
+        return self._measure(frame, self._features.read(frame, self._projection))
+
+    def doubt_map(self, frame: Frame) -> Floats | None:
+        """(rows, columns): where in an image the committee doubts, if its task has places."""
+        if not self._committee or not isinstance(self._task, Located):
+            return None
+        members = self._committee(frame, self._features.read(frame, self._projection))
+        return self._task.doubt(members, SCORES[self._strategy.score])
+
+    def _read(self, frames: Sequence[Frame]) -> Iterator[tuple[Frame, Reading]]:
+        for frame in frames[-LATEST:]:
+            with suppress(ImageError):
+                yield frame, self._features.read(frame, self._projection)
+
+    def _measure(self, frame: Frame, reading: Reading) -> Doubt:
+        task = self._task
         patches, amounts, found = _patches(reading.grid), np.ones_like(self._rarity), True
         if self._familiar:
             doubted = odd = self._familiar.most_novel(frame.key, patches)
@@ -96,7 +127,8 @@ class Doubter:
         if self._familiar:  # or the copies of labelled objects would fill the shortlist
             nearest = (doubted.vectors @ self.labelled_looks.T).max(1, initial=-1)
             promise = float(doubted.weights @ (1 - likeness(nearest, COPY_WIDTH)))
-        return Doubt(uncertainty, promise, doubted, odd, amounts, found)
+        usable = not (self._unusable and self._unusable.sinks(reading.capture))
+        return Doubt(uncertainty, promise, doubted, odd, amounts, found, usable)
 
     def luck(self, key: str) -> float:
         """A random number for an image, the same in every round."""

@@ -5,6 +5,7 @@ from contextlib import ContextDecorator
 from dataclasses import replace
 from functools import lru_cache, partial
 from heapq import nlargest
+from itertools import chain
 
 import numpy as np
 from cachetools import LRUCache
@@ -15,7 +16,7 @@ from nextlabel_model.acquisition.duplicates import Originals
 from nextlabel_model.acquisition.looks import unit
 from nextlabel_model.acquisition.shortlist import Doubt, History, Shortlist, how_common
 from nextlabel_model.acquisition.strategy import DEFAULT, RANDOM, Strategy
-from nextlabel_model.doubts import Doubter
+from nextlabel_model.doubts import Aside, Doubter
 from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import Example, Floats, Frame
 from nextlabel_model.learners import committee
@@ -51,6 +52,7 @@ class Loop:
         self._scouting = Scouting(task, features, projection)
         self._doubter = Doubter(task, strategy, features, projection, seed)
         self._examples: Sequence[Example] = ()
+        self._aside = Aside()
         self._teachable = False
         self._scout: Scout | None = None
         self._committee: committee.Committee | None = None
@@ -79,6 +81,13 @@ class Loop:
         self._scout = self._committee = None
         return True
 
+    def set_aside(self, aside: Aside) -> None:
+        if _keys(aside) != _keys(self._aside):
+            self._aside, self._followed = aside, False
+
+    def doubt_map(self, frame: Frame) -> Floats | None:
+        return self._doubter.doubt_map(frame)
+
     def convene(self, progress: Callable[[float], None] = lambda done: None) -> None:
         """Fit the committee, unless it knows today's labels."""
         strategy, examples, seed = self._strategy, self._examples, self._seed
@@ -106,7 +115,7 @@ class Loop:
         self.convene()
         frames = {frame.key: frame for frame in pool.values()}
         if self._doubter.familiarise(frames) or not self._followed:
-            self._doubter.follow(self._committee, self._examples)
+            self._doubter.follow(self._committee, self._examples, self._aside)
             self._followed, self._fits = True, self._fits + 1
         for key in self._promising(frames, SHORTLIST):
             self._rescore(frames[key])
@@ -140,8 +149,8 @@ class Loop:
     ) -> Iterator[Pick]:
         # Of identical files only one is listed, so that copies cannot crowd the shortlist.
         left = {frame.key: id for id, frame in reversed(list(pool.items()))}
-        for example in self._examples:
-            left.pop(example.frame.key, None)
+        for frame in chain((example.frame for example in self._examples), *self._aside):
+            left.pop(frame.key, None)
         grid_of = lru_cache(64)(partial(self._features.cached_grid, projection=self.projection))
         originals = Originals(grid_of)
 
@@ -168,7 +177,7 @@ class Loop:
         for key in keys:
             self._rescore(pool[ids[key]])
         keys = self._promising(keys, len(keys))
-        sample = nlargest(SAMPLE, filter(self._doubts.__contains__, ids), key=self._doubter.luck)
+        sample = nlargest(SAMPLE, self._usable(ids), key=self._doubter.luck)
         if not keys:
             return None
         taught, common = self._committee is not None, 1.0
@@ -199,11 +208,15 @@ class Loop:
 
     def _promising(self, keys: Iterable[str], count: int) -> list[str]:
         """By their last known scores, and then a few for their novelty."""
-        doubts = {key: self._doubts[key] for key in keys if key in self._doubts}
+        doubts = self._usable(keys)
         best = nlargest(count, doubts, key=lambda key: (doubts[key].promise, key))
         novelties = NOVELTIES if self._strategy.rule == "coverage" else 0
         odd = nlargest(novelties, doubts, key=lambda key: doubts[key].odd.weights[0])
         return list(dict.fromkeys(best + odd))
+
+    def _usable(self, keys: Iterable[str]) -> dict[str, Doubt]:
+        """Of those that have been scored."""
+        return {key: doubt for key in keys if (doubt := self._doubts.get(key)) and doubt.usable}
 
     def _rescore(self, frame: Frame) -> None:
         if self._fit_of.get(frame.key, 0) < self._fits:
@@ -220,3 +233,7 @@ class Loop:
                 return np.zeros(WHOLE, np.float32)
             self._wholes[frame.key] = whole_image(reading)
         return self._wholes[frame.key]
+
+
+def _keys(aside: Aside) -> list[set[str]]:
+    return [{frame.key for frame in frames} for frames in aside]

@@ -1,7 +1,7 @@
 """Whether a candidate may replace the serving version."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,8 +38,14 @@ class Verdict:
     positives: int
 
 
-def judge(candidate: Evidence, serving: Evidence | None, positives: int) -> Verdict:
-    """Promote unless shown to be worse: one lucky version must not block its successors."""
+def judge(
+    candidate: Evidence, serving: Evidence | None, positives: int, older: Sequence[int] = ()
+) -> Verdict:
+    """Promote unless shown to be worse: one lucky version must not block its successors.
+
+    A batch of wrong labels reaches validation too, and there it favours the model that learned
+    from it. So the `older` validation images, from before that batch, must agree by themselves.
+    """
     validated = positives >= MIN_POSITIVES
     new = candidate.validated_score if positives else None
     old = serving.validated_score if positives and serving else None
@@ -70,6 +76,17 @@ def judge(candidate: Evidence, serving: Evidence | None, positives: int) -> Verd
     figures = f"{new:.2f} against {old:.2f}; lower in {chance:.0%} of bootstrap samples"
     if chance >= CONFIDENCE:
         return verdict(False, f"validation shows it to be worse ({figures})")
+    if older:
+        ours, theirs = (
+            replace(e, validation=e.validation[list(older)]) for e in (candidate, serving)
+        )
+        if chance_worse(ours, theirs) >= CONFIDENCE:
+            return verdict(
+                False,
+                f"it is worse on the {len(older)} validation images that the serving version had "
+                f"({ours.validated_score:.2f} against {theirs.validated_score:.2f}), so newer "
+                "labels may contradict older ones",
+            )
     return verdict(True, f"validation does not show it to be worse ({figures})")
 
 

@@ -1,12 +1,13 @@
 """Setting a learner's thresholds, and measuring it against the serving version."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nextlabel_model.comparison import Outcome, plant_figures
 from nextlabel_model.folds import VALIDATION, spread
 from nextlabel_model.frames import Example
 from nextlabel_model.learners import Learner
@@ -54,13 +55,31 @@ class Trial:
         self.weigh(learner)
         learner.thresholds = self._thresholds[learner]
 
-    def judge(self, candidate: Learner, serving: Learner | None) -> Verdict:
+    def judge(
+        self, candidate: Learner, serving: Learner | None, known: Container[str] = ()
+    ) -> Verdict:
+        """`known` has the stamps of the labels that there were when `serving` was made."""
         comparable = serving is not None and serving.task == candidate.task
+        older = [at for at, example in enumerate(self.validation) if example.stamp in known]
+        enough = sum(bool(self.validation[at].present) for at in older) >= MIN_POSITIVES
         return judge(
             self.weigh(candidate),
             self.weigh(serving) if serving and comparable else None,
             self._positives,
+            older if enough else (),
         )
+
+    def figures(self, learner: Learner) -> dict[str, Any]:
+        """Its validation score for each class there, and what a plant would count."""
+        evidence, task = self.weigh(learner), learner.task
+        whole, alone = evidence.validation.sum(0), np.eye(len(task.classes), dtype=np.int64)
+        outcomes = [Outcome.of(task, tally, learner.thresholds) for tally in evidence.validation]
+        by_class = {
+            name: evidence.score(whole * alone[at, :, None, None])
+            for at, name in enumerate(task.classes)
+            if whole[at, 1].any()
+        }
+        return {"by_class": by_class, **plant_figures(outcomes)}
 
     def beats(self, challenger: Learner, serving: Learner) -> bool:
         """Whether validation shows the challenger to be better, and not merely no worse."""

@@ -2,13 +2,14 @@
 
 import json
 import shutil
+from collections import Counter
 
 import httpx
 
+from inbox import SECRET
 from nextlabel.jobs.board import open_board
-from nextlabel.labelstudio.client import LabelStudio
 from nextlabel.labelstudio.templates import write_config
-from stage import PASSWORD, personal_token
+from stage import PASSWORD, personal_token, second_user
 
 
 def tasks_of(listed):
@@ -53,7 +54,7 @@ def test_earlier_edited_deleted_empty_and_skipped_answers_are_followed(backend, 
     stage.call("PATCH", f"/api/annotations/{edited['id']}", json={"result": []})
     stage.call("DELETE", f"/api/annotations/{deleted['id']}")
     status = stage.settle(verified=5)
-    assert status["labels"] == {"verified": 5, "with_objects": 2, "skipped": 1, "unusable": 0}
+    assert +Counter(status["labels"]) == {"verified": 5, "with_objects": 2, "skipped": 1}
     manifest = stage.project.versions.manifest(status["serving"])
     assert {label["annotation"] for label in manifest["trained_on"]} == {
         annotation["id"] for annotation in [edited, *kept]
@@ -91,7 +92,7 @@ def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_s
     stage.call("DELETE", f"/api/annotations/{late[0]['id']}")
     assert stage.train()["parent"] == first["name"]
 
-    secrets = [PASSWORD, stage.studio.token, personal_token(stage.studio)]
+    secrets = [PASSWORD, SECRET, stage.studio.token, personal_token(stage.studio)]
     for path in [backend.log, *stage.project.directory.rglob("*.json"), stage.project.db._path]:
         assert not [secret for secret in secrets if secret.encode() in path.read_bytes()]
 
@@ -136,7 +137,7 @@ def test_a_drawing_tool_added_later_does_not_make_old_labels_clean(backend, new_
     tool = '<RectangleLabels name="box" toName="image"><Label value="a"/></RectangleLabels>'
     changed = {"label_config": config.replace("<Image", f"{tool}<Image")}
     stage.call("PATCH", f"/api/projects/{stage.id}", json=changed)
-    status = stage.until(lambda status: status["labels"]["unusable"] == 4 and status)
+    status = stage.until(lambda status: status["labels"]["unreadable"] == 4 and status)
     assert "older than the config's drawing tool" in status["alerts"][-1]
     stage.call("PATCH", f"/api/annotations/{first['id']}", json={"result": first["result"]})
     assert stage.settle(verified=1)["serving"] is None
@@ -183,7 +184,7 @@ def test_bad_tasks_are_named_and_stop_nothing(backend, new_stage, panels):
     stage.label(*stage.split[:2])
     status = stage.connect().settle(verified=2)
     assert status["tasks"] == {"total": 20, "read": 18, "unreadable": 2}
-    assert status["serving"] and status["labels"]["unusable"] == 1
+    assert status["serving"] and status["labels"]["unreadable"] == 1
     alerts = "\n".join(status["alerts"])
     assert f"Task {missing['id']}: The image's address answers 404" in alerts
     assert f"Task {corrupt['id']}: The " in alerts
@@ -230,12 +231,7 @@ def test_a_pool_of_copies_does_not_run_dry_for_a_second_annotator(backend, new_s
     reasons = [pick["reason"] for pick in stage.connect().settle()["queue"]["next"]]
     assert reasons == ["varied", "spare", "spare", "spare"]
 
-    link = stage.call("GET", "/api/invite")["invite_url"]
-    with httpx.Client(base_url=stage.studio.url, follow_redirects=True) as http:
-        http.get(link)
-        form = {"email": "second@example.com", "password": PASSWORD}
-        http.post(link, data=form | {"csrfmiddlewaretoken": http.cookies["csrftoken"]})
-        second = LabelStudio(stage.studio.url, http.get("/api/current-user/token").json()["token"])
+    second = second_user(stage.studio)
     held = stage.annotator.next_task()
     params = {"id": "next_task", "project": stage.id}
     assert second.call("POST", "/api/dm/actions", params=params, json={})["id"] != held["id"]

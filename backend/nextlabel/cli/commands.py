@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import folders
+from nextlabel.cli import folders, lineage
 from nextlabel.errors import NextlabelError
 from nextlabel.settings import base_url, load_settings
 
@@ -21,6 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 synth = typer.Typer(help="Generate a labelled dataset.", no_args_is_help=True)
+app.add_typer(lineage.app)
 app.add_typer(folders.app)
 app.add_typer(synth, name="synth")
 
@@ -30,6 +31,12 @@ BackendUrl = Annotated[
     str, typer.Option(parser=base_url, metavar="URL", help="Where Label Studio reaches `serve`.")
 ]
 Labels = Annotated[str, typer.Option(help="Label names, separated by commas.")]
+Review = Annotated[
+    bool, typer.Option("--review", help="Train only on what a second person approves.")
+]
+Unusable = Annotated[
+    bool, typer.Option(help="Add a flag for blurred or empty frames to the config.")
+]
 Shape = Annotated[str, typer.Option(help="brush, polygon, box or choice.")]
 
 
@@ -93,16 +100,23 @@ def worker(
 
 
 @app.command()
-def connect(project: ProjectId, backend_url: BackendUrl = BACKEND_URL) -> None:
+def connect(
+    project: ProjectId,
+    backend_url: BackendUrl = BACKEND_URL,
+    review: Review = False,
+    unusable: Unusable = True,
+) -> None:
     """Wire a Label Studio project to the running backend."""
     from nextlabel.wiring import connect
 
-    connected = connect(load_settings(), project, backend_url)
+    connected = connect(load_settings(), project, backend_url, review=review, unusable=unusable)
     typer.echo(
         f"Project {project} is connected. Annotators press Label All Tasks at "
-        f"{connected.studio.url}/projects/{project}/data\n"
-        f"To follow it: nextlabel status --project {project}"
+        f"{connected.link()}\n"
+        f"To follow it: nextlabel status --project {project}, or {backend_url}/dashboard"
     )
+    if review:
+        typer.echo("Labels, earlier ones too, wait in the tab To review for a second person.")
 
 
 @app.command()
@@ -149,6 +163,8 @@ def create(
     labels: Labels = "defect",
     shape: Shape = "brush",
     backend_url: BackendUrl = BACKEND_URL,
+    review: Review = False,
+    unusable: Unusable = True,
 ) -> None:
     """Make a connected project on a folder of images. Run again, it adds the new images."""
     from rich.console import Console
@@ -162,7 +178,7 @@ def create(
     studio = configured_studio(settings)
     images = os.path.normpath(Path(images).absolute())
     id = folder_project(studio, title or f"{Path(images).name} images"[-50:], config, images)
-    connect(settings, id, backend_url)
+    connect(settings, id, backend_url, review=review, unusable=unusable)
     typer.echo(f"Project {id} is connected. Importing {images} ...")
     with Console().status("") as line:
         count = import_folder(studio, id, images, lambda done: line.update(f"{done:,} tasks"))

@@ -1,11 +1,13 @@
 """A project's status and the doctor's findings, for people."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
+
+from nextlabel.store.labels import WAITING
 
 
 def print_status(status: dict[str, Any]) -> None:
@@ -13,19 +15,32 @@ def print_status(status: dict[str, Any]) -> None:
     age = queue["seconds_since_round"]
     lines = {
         f"Project {status['project']}": ["connected" if status["connected"] else "not connected"],
+        "Owner": [status["owner"]] if status["owner"] else [],
         "Tasks": ["{total:,} in all, {read:,} read, {unreadable:,} unreadable".format(**tasks)],
         "Labels": [
             "{verified:,} verified ({with_objects:,} with objects), {skipped:,} skipped, "
-            "{unusable:,} unusable".format(**labels)
+            "{unusable:,} flagged unusable, {unreadable:,} unreadable".format(**labels),
+            ", ".join(f"{labels[s]:,} wait for {what}" for s, what in WAITING.items() if labels[s])
+            or "0 wait for a second person",
         ],
         "Budget": _budget(status["budget"]) if status["budget"] else [],
         "Queue": [f"{queue['ranked']:,} ranked" + (f", checked {age:,.0f} s ago" if age else "")],
         "Next": [_pick(pick) for pick in queue["next"][:5]],
-        "Versions": [_version(v, status["serving"]) for v in reversed(status["versions"])],
+        "Versions": [_version(version) for version in reversed(status["versions"])],
+        "Corrections": _corrections(status["corrections"] or {}),
         "Running": [f"{job}: {doing}" for job, doing in status["running"].items()],
         "Waiting": [f"{what}: for {why}" for what, why in status["waiting"].items()],
         "Alerts": status["alerts"],
     }
+    print_lines(lines)
+
+
+def print_versions(versions: Sequence[dict[str, Any]]) -> None:
+    lines = {version["name"]: _lineage(version) for version in reversed(versions)}
+    print_lines(lines or {"No version yet": ["`nextlabel status` says what the first waits for."]})
+
+
+def print_lines(lines: Mapping[str, Sequence[str]]) -> None:
     table = Table.grid(padding=(0, 2))
     table.add_column(style="bold", no_wrap=True)
     table.add_column(overflow="fold")
@@ -76,13 +91,38 @@ def _pick(pick: dict[str, Any]) -> str:
     return ("task {task}: {reason}" + detail).format(**pick)
 
 
-def _version(version: dict[str, Any], serving: str | None) -> str:
-    state = "serving" if version["name"] == serving else "replaced"
+def _corrections(rates: Mapping[str, Any]) -> list[str]:
+    line = "{rate:.0%} ({low:.0%} to {high:.0%}) on the last {labels} "
+    picks = {"random": "random picks, a fair sample", "picked": "other picks, which are harder"}
+    return [line.format(**rates[kind]) + what for kind, what in picks.items() if rates.get(kind)]
+
+
+def _version(version: dict[str, Any]) -> str:
     parts = [f"{version['name']} {version['learner']}", f"trained on {version['labels']:,} labels"]
     if version["score"] is not None:
         parts.append("{metric} {score:.2f} on {positives} with objects".format(**version))
+    state = version["state"]
     if not version["promoted"]:
-        state = f"rejected: {version['reason']}"
+        state += f": {version['reason']}"
     elif not version["validated"]:
         state += ", unvalidated"
     return ", ".join([*parts, state])
+
+
+def _lineage(version: dict[str, Any]) -> list[str]:
+    parent = f" from {version['parent']}" if version["parent"] else ""
+    head = "{state}: {learner}{0}, {created}, {labels:,} labels".format(parent, **version)
+    scores = ", ".join(f"{name} {score:.2f}" for name, score in version["by_class"].items())
+    plant = ["misses {missed} of {defective} defective frames"] * bool(version["defective"])
+    if version["good"]:
+        plant.append(
+            "{false_alarms_per_1000:.0f} false alarms per 1,000 good frames "
+            "({false_alarms} of {good})"
+        )
+    lines = [
+        head + ", weights pruned" * version["pruned"],
+        scores and f"{version['metric']} {version['score']:.2f}: {scores}",
+        "; ".join(plant).format(**version),
+        f"{'promoted' if version['promoted'] else 'rejected'}: {version['reason']}",
+    ]
+    return list(filter(None, lines))

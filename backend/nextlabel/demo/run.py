@@ -75,6 +75,7 @@ def run_demo(
         console.print(
             f"\nOpen      {studio.url}/projects/{id}/data and press Label All Tasks\n"
             f"Log in    {USER}\nPassword  {studio.password}\n"
+            f"Dashboard {backend.url}/dashboard\n"
             f"Status    {variables} {command}\n"
             "Ctrl-C stops the demo. Started again, it goes on where it was.\n"
         )

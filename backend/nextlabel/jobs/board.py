@@ -28,6 +28,8 @@ class Activity:
     job: str | None = None
     project: str | None = None
     doing: str | None = None
+    done: float | None = None
+    """From 0 to 1, where the job can tell."""
 
 
 class Board:

@@ -26,9 +26,9 @@ class Job:
     def ask(self, job: str) -> None:
         self.board.ask(job, self.project.key)
 
-    def progress(self, doing: str) -> None:
+    def progress(self, doing: str, done: float | None = None) -> None:
         """Tell `status`, and take no more than a fair share of the cores."""
-        self.activity.doing = doing
+        self.activity.doing, self.activity.done = doing, done
         if time.monotonic() - self._paced < 1:
             return
         self._paced = time.monotonic()

@@ -1,13 +1,16 @@
 """Bringing our copy of the labels up to date with Label Studio."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Callable
 from functools import partial
 
 from nextlabel.errors import LabelError
+from nextlabel.jobs.corrections import note_correction
 from nextlabel.jobs.job import Job
 from nextlabel.labelstudio.control import Control, mark_unasked, signature
+from nextlabel.labelstudio.marks import REVIEW, UNUSABLE, ticked
 from nextlabel.labelstudio.projects import (
     CHUNK,
     Answer,
@@ -15,8 +18,10 @@ from nextlabel.labelstudio.projects import (
     count_tasks,
     read_answers,
 )
+from nextlabel.labelstudio.review import Checks, Seen, enterprise_verdict
 from nextlabel.models import features
 from nextlabel.project import Project
+from nextlabel.store.labels import class_digests, label_digest
 from nextlabel_model.errors import ImageError
 from nextlabel_model.folds import Folds, Traits
 from nextlabel_model.frames import Frame
@@ -33,19 +38,29 @@ def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
     project, known = job.project, job.project.labels.stamps()
     stamps = _stamps(project, known)
     project.labels.remove(known.keys() - stamps.keys())
-    outdated = project.labels.outdated(signature(control))
+    outdated = project.labels.outdated(reading := _reading(project, control))
+    if _checks(project).reviewed != bool(project.db.note("reviewed")):
+        project.labels.suspend(reading)
+        project.db.set_note("reviewed", _checks(project).reviewed)
     todo = [task for task, stamp in stamps.items() if known.get(task) != stamp or task in outdated]
     todo.sort(key=stamps.__getitem__, reverse=True)
     project.db.set_note("backlog", len(todo) if len(todo) > CHUNK else 0)
     deadline, give_fold = time.monotonic() + SYNC_SECONDS, _fold_giver(project, projection)
     backlog, since = set(todo), _topics_since(project, control, known)
-    # Unusable labels are tried again only in rounds with nothing new: their hosts may be slow.
+    # Unreadable labels are tried again only in rounds with nothing new: their hosts may be slow.
     todo = todo or project.labels.due_for_retry(CHUNK)
     for answer in read_answers(project.studio, project.id, todo):
         job.progress(f"reading labels, {len(backlog)} to go")
         stamp = stamps[answer.task]
         unasked = [topic for topic in control.topics if stamp <= since[topic]]
-        _copy(project, control, answer, stamp, unasked, give_fold)
+        if any(map(enterprise_verdict, answer.annotations)) and not _checks(project).enterprise:
+            project.db.set_note("enterprise_reviews", True)
+            return sync_labels(job, control, projection)  # the other labels now wait for one too
+        try:
+            _copy(project, control, answer, (answer.task, stamp, reading), unasked, give_fold)
+        except (ImageError, LabelError) as error:
+            log.warning("Project %d, task %d: %s", project.id, answer.task, error)
+            project.labels.set_aside(answer.task, stamp, reading, str(error))
         backlog.discard(answer.task)
         if time.monotonic() > deadline:
             break
@@ -75,33 +90,55 @@ def _stamps(project: Project, known: dict[int, str]) -> dict[int, str]:
     return stamps
 
 
+def _checks(project: Project) -> Checks:
+    enterprise = bool(project.db.note("enterprise_reviews"))
+    return Checks(project.config().marks.get(REVIEW.name), enterprise, project.tuning.agreement)
+
+
+def _reading(project: Project, control: Control) -> str:
+    """Changes whenever labels must be read again."""
+    overlap = project.db.note("facts")["maximum_annotations"]
+    rules = (signature(control), _checks(project), project.config().marks, overlap)
+    return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
+
+
 def _copy(
     project: Project,
     control: Control,
     answer: Answer,
-    stamp: str,
+    place: tuple[int, str, str],
     unasked: list[str],
     give_fold: Callable[[Frame, list[str]], None],
 ) -> None:
-    place = (answer.task, stamp, signature(control))
-    if answer.annotation is None:
+    flag, checks = project.config().marks.get(UNUSABLE.name), _checks(project)
+    flagged = any(ticked(annotation, flag) for annotation in answer.annotations + answer.skips)
+    if not answer.annotations and not flagged:
         project.labels.set_aside(*place, None)
         return
     url = control.picture.url(answer.data)
-    try:
-        # Our own copy outlasts a signed address, and a file that is moved.
-        kept = project.labels.image(answer.task, url)
-        frame = project.frame(kept) if kept else project.fetch_frame(url, keep=True)
-        results = mark_unasked(answer.results, unasked)
-        truth = control.read(results, frame.size)
-    except (ImageError, LabelError) as error:
-        log.warning("Project %d, task %d: %s", project.id, answer.task, error)
-        project.labels.set_aside(*place, str(error))
+    # Our own copy outlasts a signed address, and a file that is moved.
+    kept = project.labels.image(answer.task, url)
+    frame = project.frame(kept) if kept else project.fetch_frame(url, keep=True)
+    if flagged:
+        first = answer.annotations[0]["id"] if answer.annotations else None
+        project.labels.put(*place, "unusable", first, url, frame, {}, None)
         return
-    task = control.task
-    outlines = {task.classes[index - 1]: where for index, where in task.outlines(truth).items()}
-    give_fold(frame, sorted(outlines))
-    project.labels.set_verified(*place, answer.annotation, url, frame, outlines, results)
+    results, truths, classes, seen = {}, {}, {}, {}
+    for annotation in checks.candidates(answer):
+        id = annotation["id"]
+        results[id] = mark_unasked(annotation["result"] or [], unasked)
+        truths[id] = control.read(results[id], frame.size)
+        classes[id] = class_digests(control.task, truths[id])
+        before, drawing = project.reviews.seen(id), label_digest(frame.key, classes[id])
+        seen[id] = checks.see(annotation, drawing, Seen(*before) if before else None)
+        if checks.control:
+            project.reviews.set_seen(id, seen[id])
+    state, annotation = checks.settle(control.task, answer, truths, seen)
+    id = annotation["id"]
+    if state == "verified":
+        give_fold(frame, sorted(classes[id]))
+    note_correction(project, control, answer, annotation, truths[id], frame.size)
+    project.labels.put(*place, state, id, url, frame, classes[id], results[id])
 
 
 def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, list[str]], None]:

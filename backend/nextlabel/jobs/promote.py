@@ -7,7 +7,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.models import load_version
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
-from nextlabel.store.versions import Candidate
+from nextlabel.store.versions import Candidate, labels_known_to
 from nextlabel_model.learners import Learner, describe
 from nextlabel_model.learners.finetuned import Finetuned
 from nextlabel_model.learners.scout import Scout
@@ -28,7 +28,7 @@ def offer(
     is_scout = isinstance(learner, Scout)
     trial.calibrate(learner)
     candidate = Candidate(
-        describe(learner),
+        describe(learner) | {"figures": trial.figures(learner)},
         learner.weights(),
         project.tuning.seed,
         parent,
@@ -43,7 +43,8 @@ def offer(
             # After a label is added, a successor must still be no worse on the others.
             comparable = learner.task.extends(serving.task.describe())
             serving = serving.widened(learner.task) if comparable else None
-        verdict = trial.judge(learner, serving)
+        known = labels_known_to(project.versions.manifest(current) if current and serving else None)
+        verdict = trial.judge(learner, serving, set(known.values()))
         if is_scout:
             # Or the scout, refitted all the time, would oust every fine-tuned model on a tie.
             outranked = serving and serving.task == learner.task and serving.name != learner.name
@@ -53,6 +54,7 @@ def offer(
                 project.db.set_note("scout_refused", None if serving else verdict.reason)
                 return
         name = project.versions.add(candidate, verdict, current)
+    project.versions.prune(project.tuning.keep_versions)
     outcome = "promoted" if verdict.promoted else "rejected"
     log.info("Project %d: %s (%s) %s: %s.", project.id, name, learner.name, outcome, verdict.reason)
 

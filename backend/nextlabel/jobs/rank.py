@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 
 from nextlabel.budget import random_start_left
+from nextlabel.jobs.drift import watch_for_drift
 from nextlabel.jobs.job import Job
 from nextlabel.jobs.labels import sync_labels
 from nextlabel.jobs.promote import offer
@@ -16,15 +17,17 @@ from nextlabel.jobs.publish import (
     refresh_proposals,
     would_abort_a_sync,
 )
+from nextlabel.jobs.review import update_tabs
 from nextlabel.models import features, read_projection
 from nextlabel.project import Project
 from nextlabel.schedule import changed_labels, training_waits_for
 from nextlabel.settings import MAX_BATCH
-from nextlabel.store.labels import Label
+from nextlabel.store.labels import WAITING, Label
 from nextlabel.store.versions import labels_known_to, made_for
 from nextlabel_model.acquisition.amount import Amount
 from nextlabel_model.acquisition.batch import Quota
 from nextlabel_model.acquisition.strategy import Strategy
+from nextlabel_model.doubts import Aside
 from nextlabel_model.frames import Example
 from nextlabel_model.learners.features import Projection
 from nextlabel_model.learners.scout import Scout
@@ -33,6 +36,7 @@ from nextlabel_model.tasks import Task
 from nextlabel_model.trial import Trial
 
 SCOUT_LABELS, SCOUT_GROWTH = 3, 0.1
+MAPPED = 24  # the picks whose doubts the dashboard draws
 
 
 @dataclass
@@ -63,30 +67,48 @@ def rank(job: Job) -> None:
     backlog = sync_labels(job, control, projection)
     labels = project.labels.verified()
     examples = project.examples(labels, control)
+    waiting, flagged = (
+        [example.frame for example in project.examples(project.labels.having(*states), control)]
+        for states in (WAITING, ["unusable"])
+    )
     read = project.tasks.counts()["read"]
     images = project.tasks.pool(projection.key)
     pool = {image.task: project.frame(image) for image in images if image.task not in backlog}
 
     job.progress("fitting the scout")
     refitted = loop.learn(examples)
+    loop.set_aside(Aside(waiting, flagged))
     loop.convene()
     job.progress("scoring the pool")
     # After new labels the queue comes first. The rest of the pool is swept while nobody waits.
     unscored = loop.score(pool, _spare_time(job, 0.5, 0.5 if refitted else 20))
-    batch = loop.select(pool, _quota(project, len(pool), len(labels)), project.picks.history())
+    quota = _quota(project, len(pool), len(labels) + len(waiting))
+    batch = loop.select(pool, quota, project.picks.history())
     if would_abort_a_sync(job):
         return  # reading the new images starts another round
+    ran_dry = not project.picks.queue()
     publish(project, control, batch)
-    answers = sum(project.labels.counts().values())
-    project.db.set_note("round", {"time": time.time(), "answers": answers, "read": read})
+    _note_round(project, read, ran_dry=ran_dry)
 
+    unweighed = update_tabs(project, control, loop.scout, _spare_time(job, 0.5, 10))
+    maps = {pick.id: loop.doubt_map(pool[pick.id]) for pick in batch[:MAPPED]}
+    project.picks.set_doubt_maps({task: own for task, own in maps.items() if own is not None})
+    watch_for_drift(project, projection, len(labels))
     if training_waits_for(project, labels) is None:
         job.ask("train")
     _offer_scout(job, memory, labels, examples)
     job.progress("drawing proposals")
     undrawn = refresh_proposals(project, control, _spare_time(job, 1, 10))
-    if backlog or unscored or undrawn:
+    if backlog or unscored or undrawn or unweighed:
         job.ask("rank")
+
+
+def _note_round(project: Project, read: int, *, ran_dry: bool) -> None:
+    now, last = time.time(), project.db.note("round")
+    answers = sum(project.labels.counts().values())
+    idle_since = last["idle_since"] if last and last["answers"] == answers and not ran_dry else now
+    round = {"time": now, "answers": answers, "read": read, "idle_since": idle_since}
+    project.db.set_note("round", round)
 
 
 def _memory(project: Project, task: Task, projection: Projection) -> _Memory:
@@ -120,6 +142,8 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
     """The scout pre-annotates until a fine-tuned model does. From then on it must prove better,
     which the train job looks into."""
     versions, scout = job.project.versions, memory.loop.scout
+    if versions.pointer().held:
+        return
     serving = versions.manifest(name) if (name := versions.serving()) else None
     task = memory.loop.task
     if serving and serving["learner"] != Scout.name:

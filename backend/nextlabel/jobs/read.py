@@ -30,7 +30,8 @@ def read(job: Job) -> None:
     for done, (id, url) in enumerate(
         project.tasks.unread(projection.key, 512) if projection else ()
     ):
-        job.progress(f"reading images, {before['read'] + done} of {before['total']}")
+        read, total = before["read"] + done, before["total"]
+        job.progress(f"reading images, {read} of {total}", read / total)
         if projection and (frame := _fetch(project, id, url)):
             features(project.settings).read(frame, projection)
             project.tasks.mark_read(id, url, frame.key, frame.size, projection.key)

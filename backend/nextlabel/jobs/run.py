@@ -67,7 +67,7 @@ def run(name: str, key: str) -> None:
         board.ask(name, key)
         return
     try:
-        doing.job, doing.project, doing.doing = name, key, None
+        doing.job, doing.project, doing.doing, doing.done = name, key, None, None
         JOBS[name](Job(project, board, doing))
     except NothingToDo:
         pass

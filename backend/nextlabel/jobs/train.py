@@ -12,10 +12,12 @@ from nextlabel.project import Project
 from nextlabel.schedule import training_run, training_waits_for
 from nextlabel.store.labels import Label
 from nextlabel.store.lineage import warm_starts
+from nextlabel.suspects import note_suspects
 from nextlabel_model.folds import VALIDATION
 from nextlabel_model.forecast import forecast
 from nextlabel_model.learners.finetuned import Finetuned, Recipe, WarmStart
 from nextlabel_model.learners.scout import Scouting
+from nextlabel_model.suspects import suspicions
 from nextlabel_model.tasks import Task
 from nextlabel_model.trial import Trial
 
@@ -37,7 +39,7 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     parent, start = _warm_start(project, labels, control.task, recipe)
 
     def progress(done: float) -> None:
-        job.progress(f"training on {len(labels)} labels, {done:.0%}")
+        job.progress(f"training on {len(labels)} labels, {done:.0%}", done)
 
     progress(0)
     model = Finetuned.fit(control.task, examples, recipe, cache, tuning.seed, start, progress)
@@ -51,19 +53,25 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     held_out = [label for label in today if label.fold == VALIDATION]
     offer(project, trial, model, trained_on, held_out, parent)
 
-    if not (projection := read_projection(project.directory)):
+    teachable = control.task.can_learn(example.present for example in examples)
+    if not teachable or not (projection := read_projection(project.directory)):
         return
     scouting = Scouting(control.task, cache, projection, thorough=True)
     if tuning.budget:
         tick = partial(job.progress, "measuring the learning curve")
         curve = forecast(control.task, examples, scouting, tuning.seed, tick)
         project.db.set_note("forecast", curve)
+    job.progress("fitting a thorough scout")
+    scout, serving = scouting.fit(examples, tuning.seed), project.versions.serving()
     # The validation fold decides which of the two learners pre-annotates.
-    serving = project.versions.serving()
-    tuned_serves = serving and project.versions.manifest(serving)["learner"] == model.name
-    if trial.can_validate and tuned_serves:
-        job.progress("fitting a thorough scout")
-        offer(project, trial, scouting.fit(examples, tuning.seed), today)
+    if (
+        trial.can_validate
+        and serving
+        and project.versions.summary(serving)["learner"] == model.name
+    ):
+        offer(project, trial, scout, today)
+    found = suspicions(scout, examples, partial(job.progress, "looking for wrong labels"))
+    note_suspects(project, control.task, today, found)
 
 
 def _warm_start(

@@ -13,6 +13,7 @@ from rq.serializers import JSONSerializer
 
 from nextlabel.jobs.board import Board
 from nextlabel.jobs.events import on_clock
+from nextlabel.jobs.notify import keep_watch
 from nextlabel.jobs.run import activity, worker_settings
 from nextlabel.models import features
 
@@ -38,6 +39,7 @@ def work(board: Board, queue: str) -> None:
     log.info("The %s worker is ready, on %s.", queue, features(worker_settings()).device)
     name = f"{queue}-{uuid.uuid4().hex[:8]}"
     threading.Thread(target=_beat, args=(board, name, queue), daemon=True).start()
+    keep_watch(worker_settings())
     # RQ blocks on its connection for minutes, so it gets one without the board's timeout.
     connection = Redis.from_url(board.url, socket_timeout=None)
     Worker([queue], name, connection=connection, serializer=JSONSerializer).work(

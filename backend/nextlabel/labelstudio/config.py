@@ -1,6 +1,6 @@
 """Finding what to serve in a labelling config. To add a control, put it in `CONTROLS`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from xml.etree.ElementTree import Element, ParseError
@@ -12,6 +12,7 @@ from nextlabel.errors import ConfigError
 from nextlabel.labelstudio.choices import Choices
 from nextlabel.labelstudio.control import Condition, Control, Option, Picture, Tag
 from nextlabel.labelstudio.drawing import TOOLS
+from nextlabel.labelstudio.marks import MARKS
 from nextlabel.labelstudio.outlines import Outlines
 from nextlabel.labelstudio.rectangles import Rectangles
 from nextlabel.labelstudio.templates import SHAPES
@@ -34,6 +35,8 @@ class Config:
     """The controls that get proposals."""
     unserved: tuple[str, ...]
     """The others, each with the reason."""
+    marks: Mapping[str, str]
+    """For each of `MARKS` that the config has, its control's name."""
 
 
 @lru_cache(64)
@@ -50,6 +53,8 @@ def parse_config(xml: str) -> Config:
             'one, such as <Image name="image" value="$image"/>.'
         )
     nodes = dict(_controls(root, (), 0))
+    marks = {name: t.name for name, mark in MARKS.items() for t in nodes.values() if mark.is_tag(t)}
+    nodes = {node: tag for node, tag in nodes.items() if tag.name not in marks.values()}
     for picture in pictures:
         tags = [tag for node, tag in nodes.items() if not _obstacle(node, picture)]
         if control := next(filter(None, (serve(picture, tags) for serve in CONTROLS)), None):
@@ -61,12 +66,20 @@ def parse_config(xml: str) -> Config:
                 for node, tag in nodes.items()
                 if node not in served
             )
-            return Config(control, tuple(map(_title, served)), tuple(unserved))
+            return Config(control, tuple(map(_title, served)), tuple(unserved), marks)
     found = (f"{_title(n)}: {_obstacle(n, pictures[0]) or 'no labels or no tool'}" for n in nodes)
     raise ConfigError(
         f"The labelling config has no control that nextlabel serves ({'; '.join(found) or 'none'})"
         f". It needs one of {', '.join(SHAPES.values())} on the image, with at least one label."
     )
+
+
+def with_mark(xml: str, name: str) -> str:
+    config = parse_config(xml)
+    if name in config.marks:
+        return xml
+    names = {node.get("name", "") for node in _parse(xml).iter()}
+    return MARKS[name].added_to(xml, config.control.picture.name, names)
 
 
 def _parse(xml: str) -> Element:

@@ -20,15 +20,18 @@ class Answer:
 
     task: int
     data: Json
-    annotation: int | None
-    """None if everyone skipped it."""
-    results: list[Json]
+    overlap: int
+    """How many people the project asks for."""
+    annotations: list[Json]
+    """The ground truth first, and then the one changed last. None is a skip."""
+    skips: list[Json]
+    predictions: list[Json]
 
 
 def read_project(studio: LabelStudio, id: int, timeout: float = 120) -> Json:
     # Without `include`, Label Studio also counts the project's tasks in several ways.
     settings = "sampling,model_version,show_collab_predictions,maximum_annotations"
-    params = {"include": f"id,created_at,label_config,{settings}"}
+    params = {"include": f"id,title,created_at,label_config,{settings}"}
     try:
         project: Json = studio.call("GET", f"/api/projects/{id}", params=params, timeout=timeout)
     except LabelStudioError as error:
@@ -66,22 +69,29 @@ def annotation_stamps(studio: LabelStudio, project: int, since: str | None) -> d
         # A request that began earlier may commit later.
         start = datetime.fromisoformat(since.split()[0]) - timedelta(seconds=30)
         filters.append(_filter("updated_at", "greater", start.isoformat()))
-    fields = ("updated_at", "total_annotations", "cancelled_annotations")
+    fields: tuple[str, ...] = ("updated_at", "total_annotations", "cancelled_annotations")
+    fields += ("reviews_accepted", "reviews_rejected")  # Enterprise's
     tasks = _pages(studio, project, filters, 0, page_size=PAGE, include=",".join(["id", *fields]))
-    return {task["id"]: " ".join(str(task[field]) for field in fields) for task in tasks}
+    return {task["id"]: " ".join(str(task.get(field)) for field in fields) for task in tasks}
 
 
 def read_answers(studio: LabelStudio, project: int, ids: Sequence[int]) -> Iterator[Answer]:
-    """Of several annotations, the ground truth counts, or else the one changed last."""
-    for start in range(0, len(ids), CHUNK):
-        filters = [_filter("id", "in_list", list(ids[start : start + CHUNK]))]
-        for task in _pages(studio, project, filters, 0, page_size=CHUNK, fields="all"):
-            done = [a for a in task["annotations"] if not a["was_cancelled"]]
-            if done:
-                best = max(done, key=lambda a: (a["ground_truth"], a["updated_at"], a["id"]))
-                yield Answer(task["id"], task["data"], best["id"], best["result"] or [])
-            elif task["annotations"]:
-                yield Answer(task["id"], task["data"], None, [])
+    for task in _by_id(studio, project, ids, fields="all"):
+        every = sorted(
+            task["annotations"],
+            key=lambda a: (a["ground_truth"], a["updated_at"], a["id"]),
+            reverse=True,
+        )
+        done, skips = ([a for a in every if a["was_cancelled"] == side] for side in (False, True))
+        if every:
+            yield Answer(
+                task["id"], task["data"], task["overlap"], done, skips, task["predictions"]
+            )
+
+
+def add_to_meta(studio: LabelStudio, project: int, task: int, fields: Json) -> None:
+    for found in _by_id(studio, project, [task], include="id,meta"):
+        studio.call("PATCH", f"/api/tasks/{task}", json={"meta": (found["meta"] or {}) | fields})
 
 
 def checked_results(results: Any) -> list[Json]:
@@ -101,6 +111,14 @@ def _filter(field: str, operator: str, value: object) -> Json:
 
 # Not `total_annotations`: an import of predictions that races a submit leaves that count stale.
 _ANNOTATED = _filter("annotations_ids", "greater", 0)
+
+
+def _by_id(
+    studio: LabelStudio, project: int, ids: Sequence[int], **params: object
+) -> Iterator[Json]:
+    for start in range(0, len(ids), CHUNK):
+        filters = [_filter("id", "in_list", list(ids[start : start + CHUNK]))]
+        yield from _pages(studio, project, filters, 0, page_size=CHUNK, **params)
 
 
 def _pages(

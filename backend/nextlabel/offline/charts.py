@@ -1,36 +1,16 @@
 """Charts of a study, as SVG."""
 
-import io
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
 from itertools import cycle
-from typing import Any
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
+from nextlabel.pictures.style import COLOURS, GREY
 from nextlabel_model.acquisition.strategy import RANDOM
 from nextlabel_model.simulation.study import Study
-
-GREY = "#6b7280"
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a3db8", "#8a5a2b")
-_STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a dollar in a label's name is a dollar
-    "svg.hashsalt": "",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.color": "#e5e7eb",
-    "legend.frameon": False,
-}
-
-
-def styled() -> AbstractContextManager[None]:
-    return rc_context(_STYLE)
 
 
 def draw_curves(axes: Axes, study: Study, names: Sequence[str], metric: str) -> None:
@@ -57,11 +37,6 @@ def draw_finds(axes: Axes, finds: Mapping[str, ArrayLike], random: ArrayLike, wh
         _band(axes, labels, counts, name, colour, marker="")
     axes.set(xlabel="labels", ylabel=f"images with {what:.40}", xlim=(0, None), ylim=(0, None))
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
-
-
-def svg(figure: Figure) -> bytes:
-    figure.savefig(text := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
-    return text.getvalue()
 
 
 def _band(

@@ -12,8 +12,8 @@ from PIL import Image
 
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features
-from nextlabel.offline import sheet
 from nextlabel.offline.folders import Place, find_images, offline_settings, skipping, track
+from nextlabel.pictures import sheet
 from nextlabel.store.versions import Manifest, read_manifest, read_weights
 from nextlabel_model.datasets.folder import LAYOUTS, describe_dataset, new_folder
 from nextlabel_model.datasets.images import open_frame

@@ -1,7 +1,6 @@
 """A study's report: one page that needs no other file."""
 
 import io
-from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from nextlabel.offline import charts, sheet
+from nextlabel.offline import charts
+from nextlabel.pictures.style import data_address, styled, svg
+from nextlabel.pictures.thumbnails import colour, thumbnail
+from nextlabel_model.acquisition.shortlist import REASONS
 from nextlabel_model.acquisition.strategy import Strategy
 from nextlabel_model.files import write_whole
 from nextlabel_model.simulation.replay import Labelled, Plan, Run
@@ -22,14 +24,6 @@ from nextlabel_model.tasks import Located
 
 PICKS_SHOWN, CLASSES_SHOWN, SIDE = 32, 12, 240
 FEW_TESTS = 30
-REASONS = {
-    "start": "part of the random starting set",
-    "random": "drawn uniformly",
-    "varied": "unlike the other picks, with no model asked",
-    "uncertain": "the model doubts it, and others like it",
-    "novel": "it has a patch unlike anything seen",
-    "spare": "drawn at random, since the strategy had only near-duplicates left",
-}
 
 
 class Finding(NamedTuple):
@@ -94,7 +88,7 @@ def write_report(
     def finds(own: Sequence[Run], channel: int) -> NDArray[np.intp]:
         return np.cumsum([[channel in data.pool[p.id].present for p in r.picks] for r in own], 1)
 
-    with charts.styled():
+    with styled():
         curves, found = (Figure((6.4, 4), layout="constrained") for _ in range(2))
         charts.draw_curves(curves.subplots(), study, list(runs), task.test_metric)
         counts = {name: finds(own, rarest[0]) for name, own in runs.items()}
@@ -102,7 +96,7 @@ def write_report(
         charts.draw_finds(found.subplots(), counts, finds(random, rarest[0]), rare)
         for figure in (curves, found):
             figure.legend(loc="outside lower center", ncols=3)
-        drawn = [_address("svg+xml", charts.svg(figure)) for figure in (curves, found)]
+        drawn = [data_address("svg+xml", svg(figure)) for figure in (curves, found)]
 
     pages = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
@@ -127,7 +121,7 @@ def write_report(
             for channel in rarest
         ],
         legend=[
-            (name, sheet.colour(channel))
+            (name, colour(channel))
             for channel, name in enumerate(task.classes * isinstance(task, Located), 1)
         ],
         picks={name: _picks(own[0], plan, data) for name, own in runs.items()},
@@ -143,7 +137,7 @@ def _picks(run: Run, plan: Plan, data: Labelled) -> list[dict[str, Any]]:
     for place in np.unique(places).tolist():
         pick = run.picks[place]
         example = data.pool[pick.id]
-        image, _ = sheet.thumbnail(
+        image, _ = thumbnail(
             example.frame.pixels(), task.certain(example.truth()), task.classes, SIDE
         )
         image.save(jpeg := io.BytesIO(), "JPEG", quality=82)
@@ -153,11 +147,7 @@ def _picks(run: Run, plan: Plan, data: Labelled) -> list[dict[str, Any]]:
                 "pick": pick,
                 "name": example.stamp,
                 "holds": [task.classes[channel - 1] for channel in sorted(example.present)],
-                "image": _address("jpeg", jpeg.getvalue()),
+                "image": data_address("jpeg", jpeg.getvalue()),
             }
         )
     return shown
-
-
-def _address(kind: str, data: bytes) -> str:
-    return f"data:image/{kind};base64,{b64encode(data).decode()}"

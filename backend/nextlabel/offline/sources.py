@@ -12,7 +12,9 @@ from nextlabel.errors import LabelError, NextlabelError
 from nextlabel.labelstudio.client import configured_studio
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.images import download_image
+from nextlabel.labelstudio.marks import REVIEW, UNUSABLE, ticked
 from nextlabel.labelstudio.projects import annotation_stamps, read_answers, read_project
+from nextlabel.labelstudio.review import Checks
 from nextlabel.models import features
 from nextlabel.offline.folders import bar
 from nextlabel.offline.reading import give_folds, kept_projection, read_features, read_labels
@@ -46,20 +48,27 @@ def from_folder(settings: Settings, data: Dataset) -> Labelled:
 def from_project(settings: Settings, id: int, scratch: Path) -> Labelled:
     """It only reads, so the project need not be connected. Its images go to `scratch`."""
     studio, examples = configured_studio(settings), []
-    control = parse_config(read_project(studio, id)["label_config"]).control
+    config = parse_config(read_project(studio, id)["label_config"])
+    control, flag = config.control, config.marks.get(UNUSABLE.name)
+    checks = Checks(config.marks.get(REVIEW.name), False, settings.tuning(id).agreement)
     tasks = sorted(annotation_stamps(studio, id, None))
     with bar("Fetching labels", len(tasks)) as (progress, row):
         for answer in read_answers(studio, id, tasks):
             progress.advance(row)
-            if answer.annotation is None:
-                continue
             try:
+                if not answer.annotations or any(ticked(a, flag) for a in answer.annotations):
+                    continue
                 data = download_image(studio, id, control.picture.url(answer.data))
                 (path := scratch / hashlib.sha256(data).hexdigest()).write_bytes(data)
                 frame = open_frame(path)
-                truth = partial(control.read, answer.results, frame.size)
-                present = control.task.present(truth())
-                examples.append(Example(frame, truth, f"task {answer.task}", present, -1))
+                every = checks.candidates(answer)
+                truths = {a["id"]: control.read(a["result"] or [], frame.size) for a in every}
+                seen = {a["id"]: checks.see(a, "", None) for a in every}
+                state, chosen = checks.settle(control.task, answer, truths, seen)
+                if state == "verified":
+                    truth = partial(control.read, chosen["result"] or [], frame.size)
+                    present = control.task.present(truths[chosen["id"]])
+                    examples.append(Example(frame, truth, f"task {answer.task}", present, -1))
             except (ImageError, LabelError) as error:
                 log.warning("Skipped task %d: %s", answer.task, error)
     return _with_features(settings, f"{studio.url} {id}", control.task, examples, [])

@@ -13,11 +13,11 @@ from safetensors.numpy import save
 
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features, training_recipe
-from nextlabel.offline import sheet
 from nextlabel.offline.folders import Place, bar, offline_settings
 from nextlabel.offline.model import Model
 from nextlabel.offline.options import check_learner
 from nextlabel.offline.reading import give_folds, read_labels
+from nextlabel.pictures import sheet
 from nextlabel.settings import MAX_MINUTES
 from nextlabel.store.versions import FORMAT
 from nextlabel_model.datasets.folder import Dataset, new_folder

@@ -1,4 +1,4 @@
-"""The routes. Only /predict does real work; the rest answer at once and leave it to jobs."""
+"""The routes. Of Label Studio's, only /predict does real work; the rest leave it to jobs."""
 
 import logging
 from collections.abc import Callable
@@ -7,9 +7,11 @@ from typing import Annotated, Any
 from anyio import CapacityLimiter, to_thread
 from fastapi import BackgroundTasks, FastAPI, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
+from fastapi.responses import JSONResponse, RedirectResponse
+from prometheus_client import CONTENT_TYPE_LATEST
 from redis import RedisError
 
+from nextlabel.dashboard.app import create_dashboard
 from nextlabel.errors import LabelStudioError, LabelStudioSlow, NextlabelError
 from nextlabel.jobs.board import Board
 from nextlabel.jobs.events import on_event, on_setup
@@ -20,6 +22,7 @@ from nextlabel.project import Project, known_keys, known_project
 from nextlabel.proposals import answer_predict
 from nextlabel.server import requests
 from nextlabel.server.guard import Guard
+from nextlabel.server.metrics import measure
 from nextlabel.server.reasons import refusal
 from nextlabel.settings import Settings
 from nextlabel.wiring import PROJECT_HEADER
@@ -87,6 +90,15 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
         projects = [_known(settings, body)] if body else [p for p in every if p.wiring]
         return {"versions": [p.version_label(p.versions.serving()) for p in projects]}
 
+    @app.get("/metrics")
+    def metrics() -> Response:
+        return Response(measure(settings), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get("/")
+    async def front() -> Response:
+        return RedirectResponse("/dashboard/")
+
+    app.mount("/dashboard", create_dashboard(settings, board))
     return app
 
 

@@ -1,6 +1,7 @@
 """Who may call, and with how much."""
 
 import base64
+import re
 import secrets
 
 from starlette.datastructures import Headers
@@ -10,6 +11,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from nextlabel.server.reasons import refusal
 
 MAX_REQUEST_BYTES = 128 << 20
+OUR_PAGES = ("/dashboard", "/metrics")
+LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
 
 class Guard:
@@ -25,10 +28,10 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         guarded = scope["type"] == "http" and scope["path"] != "/health"
-        refused = self._refuse(Headers(scope=scope)) if guarded else None
+        refused = self._refuse(Headers(scope=scope), scope["path"]) if guarded else None
         await (refused or self._app)(scope, receive, send)
 
-    def _refuse(self, headers: Headers) -> Response | None:
+    def _refuse(self, headers: Headers, path: str) -> Response | None:
         given = headers.get("authorization", "").encode("latin-1")
         if self._logins and not any(secrets.compare_digest(given, ok) for ok in self._logins):
             return refusal(
@@ -38,7 +41,10 @@ class Guard:
                 "'password' in its data directory.",
             )
         # Any web page can make a browser post to loopback. Label Studio's server sends no Origin.
-        if "origin" in headers:
+        if path.startswith(OUR_PAGES):
+            if refused := self._refuse_stranger(headers):
+                return refused
+        elif "origin" in headers:
             return refusal(403, "nextlabel takes calls from Label Studio, not from web pages.")
         if "transfer-encoding" in headers:
             return refusal(411, "Send the request with a Content-Length.")
@@ -46,4 +52,15 @@ class Guard:
             return refusal(
                 413, f"The request is over {MAX_REQUEST_BYTES >> 20} MiB. Select fewer tasks."
             )
+        return None
+
+    def _refuse_stranger(self, headers: Headers) -> Response | None:
+        """A browser sends its login along with what another site asks of us."""
+        host, origin = headers.get("host", ""), headers.get("origin")
+        # With no password, a site that points its own name at loopback could read the pages.
+        if not self._logins and not LOOPBACK.fullmatch(host):
+            return refusal(403, "Open the dashboard at localhost, or set BASIC_AUTH_PASS.")
+        ours = headers.get("sec-fetch-site") == "same-origin"  # whatever a proxy does to Host
+        if origin is not None and not ours and origin.partition("://")[2] != host:
+            return refusal(403, "The dashboard takes no calls from other sites' pages.")
         return None

@@ -12,6 +12,7 @@ import uvicorn
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import QUEUES, Board, open_board
 from nextlabel.jobs.embedded import own_redis, own_workers
+from nextlabel.jobs.notify import check_channels, keep_watch
 from nextlabel.labelstudio.client import configured_studio
 from nextlabel.server.reasons import ReasonProtocol
 from nextlabel.settings import Settings
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 
 def serve(settings: Settings, host: str, port: int) -> None:
     studio = configured_studio(settings)
+    check_channels(settings)
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(host, port))
@@ -53,6 +55,8 @@ def serve(settings: Settings, host: str, port: int) -> None:
         )
         log.info("Serving on %s port %d, on %s. Data: %s", host, port, device, settings.data_dir)
         log.info("Connect with: nextlabel connect --project N --backend-url %s", _url(host, port))
+        log.info("The dashboard is at %s/dashboard", _url(host, port))
+        keep_watch(settings)
         uvicorn.Server(config).run([listener])
 
 

@@ -23,6 +23,15 @@ CREATE TABLE IF NOT EXISTS labels (
     task INTEGER PRIMARY KEY, stamp TEXT NOT NULL, control TEXT NOT NULL, state TEXT NOT NULL,
     synced REAL NOT NULL, annotation INTEGER, problem TEXT,
     url TEXT, image TEXT, height INTEGER, width INTEGER, digest TEXT, classes TEXT);
+CREATE TABLE IF NOT EXISTS reviews (
+    annotation INTEGER PRIMARY KEY, saved TEXT NOT NULL, tick TEXT, drawing TEXT NOT NULL,
+    verdict TEXT);
+CREATE TABLE IF NOT EXISTS doubts (
+    task INTEGER PRIMARY KEY, digest TEXT NOT NULL, doubt REAL NOT NULL, labels INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS corrections (
+    task INTEGER PRIMARY KEY, time REAL NOT NULL, version TEXT NOT NULL, reason TEXT NOT NULL,
+    change REAL NOT NULL, uncertainty REAL, drawn INTEGER NOT NULL, classes TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS doubt_maps (task INTEGER PRIMARY KEY, cells BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS results (digest TEXT PRIMARY KEY, results BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS folds (
     image TEXT PRIMARY KEY, fold INTEGER NOT NULL, classes TEXT NOT NULL,

@@ -13,11 +13,19 @@ from nextlabel.store.database import Database, pack, unpack
 from nextlabel.store.tasks import RETRY_SECONDS, KnownImage
 from nextlabel_model.folds import Traits
 from nextlabel_model.frames import Frame
+from nextlabel_model.tasks import Task
+
+WAITING = {
+    "review": "a second person's approval",
+    "rework": "rework after a rejection",
+    "overlap": "a second annotation",
+    "agreement": "their annotators to agree",
+}
+"""The states of labels that do not train yet, and what each waits for."""
+STATES = ("verified", *WAITING, "skipped", "unusable", "unreadable")
 
 
 class Label(NamedTuple):
-    """A verified one."""
-
     task: int
     annotation: int
     image: str
@@ -28,6 +36,12 @@ class Label(NamedTuple):
     classes: dict[str, str]
     """For each class in it, a digest of where that is drawn."""
     fold: int
+    """-1 if its image has never been verified."""
+
+
+def class_digests(task: Task, truth: Any) -> dict[str, str]:
+    outlines = task.outlines(truth).items()
+    return {task.classes[i - 1]: hashlib.sha256(where).hexdigest()[:16] for i, where in outlines}
 
 
 def label_digest(image: str, classes: Mapping[str, str]) -> str:
@@ -46,9 +60,15 @@ class Labels:
         """Read under another labelling config."""
         return {t for (t,) in self.db.rows("SELECT task FROM labels WHERE control != ?", control)}
 
+    def suspend(self, control: str) -> None:
+        """What was verified under other rules must not train while it waits to be read again."""
+        self.db.rows(
+            "UPDATE labels SET state = 'review' WHERE state = 'verified' AND control != ?", control
+        )
+
     def due_for_retry(self, count: int) -> list[int]:
         rows = self.db.rows(
-            "SELECT task FROM labels WHERE state = 'unusable' AND synced < ? "
+            "SELECT task FROM labels WHERE state = 'unreadable' AND synced < ? "
             "ORDER BY synced LIMIT ?",
             *(time.time() - RETRY_SECONDS, count),
         )
@@ -60,42 +80,50 @@ class Labels:
         return next(map(KnownImage._make, self.db.rows(query, task, url)), None)
 
     def remove(self, tasks: Iterable[int]) -> None:
-        self.db.each("DELETE FROM labels WHERE task = ?", ((task,) for task in tasks))
+        rows = [(task,) for task in tasks]
+        for table in ("corrections", "doubts", "labels"):
+            self.db.each(f"DELETE FROM {table} WHERE task = ?", rows)
 
     def set_aside(self, task: int, stamp: str, control: str, problem: str | None) -> None:
-        """Skipped or, with a problem, unusable. It neither trains nor is asked again."""
+        """Skipped or, with a problem, unreadable. It neither trains nor is asked again."""
         self.db.rows(
             "INSERT OR REPLACE INTO labels (task, stamp, control, state, synced, problem) "
             "VALUES (?, ?, ?, ?, ?, ?)",
-            *(task, stamp, control, "unusable" if problem else "skipped", time.time(), problem),
+            *(task, stamp, control, "unreadable" if problem else "skipped", time.time(), problem),
         )
 
-    def set_verified(
+    def put(
         self,
         task: int,
         stamp: str,
         control: str,
-        annotation: int,
+        state: str,
+        annotation: int | None,
         url: str,
         frame: Frame,
-        outlines: Mapping[str, bytes],
+        classes: Mapping[str, str],
         results: object,
     ) -> None:
-        classes = {name: hashlib.sha256(where).hexdigest()[:16] for name, where in outlines.items()}
         digest = label_digest(frame.key, classes)
         # Kept by digest, so that a training run still finds a label that is edited meanwhile.
-        self.db.rows("INSERT OR REPLACE INTO results VALUES (?, ?)", digest, pack(results))
+        if state != "unusable":
+            self.db.rows("INSERT OR REPLACE INTO results VALUES (?, ?)", digest, pack(results))
         self.db.rows(
-            "REPLACE INTO labels VALUES (?, ?, ?, 'verified', ?, ?, NULL, ?, ?, ?, ?, ?, ?)",
-            *(task, stamp, control, time.time(), annotation, url, frame.key, *frame.size, digest),
-            json.dumps(classes),
+            "REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?)",
+            *(task, stamp, control, state, time.time(), annotation, url, frame.key, *frame.size),
+            *(digest, json.dumps(classes)),
         )
 
     def verified(self) -> list[Label]:
+        return self.having("verified")
+
+    def having(self, *states: str) -> list[Label]:
         """Oldest first."""
         rows = self.db.rows(
-            "SELECT task, annotation, image, height, width, digest, labels.classes, fold "
-            "FROM labels JOIN folds USING (image) WHERE state = 'verified' ORDER BY stamp, task"
+            "SELECT task, annotation, image, height, width, digest, labels.classes, "
+            "coalesce(fold, -1) FROM labels LEFT JOIN folds USING (image) "
+            f"WHERE state IN ({', '.join('?' * len(states))}) ORDER BY stamp, task",
+            *states,
         )
         return [Label._make([*row[:6], json.loads(row[6]), row[7]]) for row in rows]
 
@@ -104,7 +132,7 @@ class Labels:
 
     def counts(self) -> dict[str, int]:
         found = self.db.rows("SELECT state, count(*) FROM labels GROUP BY state")
-        return {"verified": 0, "skipped": 0, "unusable": 0} | dict(found)
+        return dict.fromkeys(STATES, 0) | dict(found)
 
     def problems(self) -> list[tuple[int, str]]:
         return self.db.rows("SELECT task, problem FROM labels WHERE problem IS NOT NULL")

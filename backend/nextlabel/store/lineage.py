@@ -17,8 +17,15 @@ def warm_starts(
     ones count too, so that runs add up until one of them is good enough.
     """
     current = {label.digest for label in labels}
-    promoted = (m for m in versions.newest_first("finetuned") if m["verdict"]["promoted"])
-    for manifest in chain(islice(promoted, 1), versions.newest_first("finetuned")):
+    withdrawn = versions.pointer().withdrawn
+
+    def usable() -> Iterator[Manifest]:
+        names = filter(versions.has_weights, reversed(versions.names()))
+        manifests = (versions.manifest(name) for name in names if name not in withdrawn)
+        return (manifest for manifest in manifests if manifest["learner"] == "finetuned")
+
+    promoted = (manifest for manifest in usable() if manifest["verdict"]["promoted"])
+    for manifest in chain(islice(promoted, 1), usable()):
         renamed = _renamed(manifest, labels)
         if all(
             label_digest(old["image"], {renamed.get(c, c): at for c, at in old["classes"].items()})

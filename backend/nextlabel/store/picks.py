@@ -1,12 +1,16 @@
 """What was asked and why, and what Label Studio's queue holds as a result."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
+
+import numpy as np
+from safetensors.numpy import load, save
 
 from nextlabel.store.database import Database
 from nextlabel_model.acquisition.batch import Pick
 from nextlabel_model.acquisition.shortlist import History
+from nextlabel_model.frames import Bytes, Floats
 
 
 class Queued(NamedTuple):
@@ -42,12 +46,32 @@ class Picks:
         )
         return list(map(Queued._make, rows))
 
+    def why(self, task: int) -> tuple[str, float | None]:
+        """Its reason and uncertainty."""
+        rows = self.db.rows("SELECT reason, uncertainty FROM picks WHERE task = ?", task)
+        return rows[0] if rows else ("unranked", None)
+
+    def set_doubt_maps(self, maps: Mapping[int, Floats]) -> None:
+        self.db.each(
+            "REPLACE INTO doubt_maps VALUES (?, ?)",
+            (
+                (task, save({"cells": (cells * 255).astype(np.uint8)}))
+                for task, cells in maps.items()
+            ),
+        )
+        self.db.rows("DELETE FROM doubt_maps WHERE task IN (SELECT task FROM labels)")
+
+    def doubt_map(self, task: int) -> Bytes | None:
+        rows = self.db.rows("SELECT cells FROM doubt_maps WHERE task = ?", task)
+        return load(rows[0][0])["cells"] if rows else None
+
     def wrongly_ranked(self) -> list[int]:
         """Skipped since they were picked, or their image has gone."""
         rows = self.db.rows(
             "SELECT task FROM picks JOIN tasks ON id = task LEFT JOIN labels USING (task) "
             "WHERE score IS NOT NULL "
-            "AND (state = 'skipped' OR state IS NULL AND tasks.problem IS NOT NULL)"
+            "AND (state IN ('skipped', 'unusable') AND annotation IS NULL "
+            "OR state IS NULL AND tasks.problem IS NOT NULL)"
         )
         return [task for (task,) in rows]
 

@@ -29,6 +29,15 @@ class Proposals:
         )
         return Proposal(rows[0][0], unpack(rows[0][1]), rows[0][2]) if rows else None
 
+    def served(self, task: int, source: str) -> list[Proposal]:
+        """Newest first."""
+        rows = self.db.rows(
+            "SELECT version, result, confidence FROM proposals WHERE task = ? AND source = ? "
+            "AND served ORDER BY rowid DESC",
+            *(task, source),
+        )
+        return [Proposal(version, unpack(result), sure) for version, result, sure in rows]
+
     def add(self, task: int, source: str, proposal: Proposal) -> None:
         self.db.rows("DELETE FROM proposals WHERE task = ? AND NOT served", task)
         self.db.rows(

@@ -51,6 +51,17 @@ class Tasks:
         """The tasks that have been read, and that nobody has labelled or skipped."""
         return self._images(f"projection = ? AND problem IS NULL AND {_OPEN}", projection)
 
+    def around(self, id: int, count: int) -> tuple[list[KnownImage], list[KnownImage]]:
+        """By id: a sample of the images up to `id` with the latest of them, and those after it."""
+        older = {
+            *self._images("id <= ? ORDER BY shuffle LIMIT ?", id, count),
+            *self._images("id <= ? ORDER BY id DESC LIMIT ?", id, count // 5),
+        }
+        return sorted(older), self._images("id > ? ORDER BY id LIMIT ?", id, count)
+
+    def last(self) -> int:
+        return int(self.db.rows("SELECT coalesce(max(id), 0) FROM tasks")[0][0])
+
     def unread(self, projection: str, count: int) -> list[tuple[int, str]]:
         """Those never tried come first. Those that failed are tried again after a while."""
         query = "SELECT id, url FROM tasks WHERE {} ORDER BY shuffle LIMIT ?"

@@ -2,9 +2,10 @@
 
 import json
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
@@ -21,6 +22,7 @@ from nextlabel_model.files import write_whole
 from nextlabel_model.promotion import Verdict
 
 FORMAT = 1
+KEPT_REJECTED = 2
 Manifest = dict[str, Any]
 
 
@@ -36,6 +38,17 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Pointer:
+    serving: str | None = None
+    held: bool = False
+    """Since a rollback."""
+    next: str | None = None
+    """The version that has passed its test meanwhile, and serves on release."""
+    withdrawn: Sequence[str] = ()
+    """Versions that were rolled back from. No training builds on them."""
+
+
+@dataclass(frozen=True)
 class Versions:
     directory: Path
 
@@ -44,8 +57,11 @@ class Versions:
         return sorted((path.name for path in self.directory.glob("v*")), key=lambda n: int(n[1:]))
 
     def serving(self) -> str | None:
-        pointer = self.directory / "serving"
-        return (pointer.read_text(encoding="utf-8").strip() or None) if pointer.exists() else None
+        return self.pointer().serving
+
+    def pointer(self) -> Pointer:
+        path = self.directory / "serving.json"
+        return Pointer(**json.loads(path.read_bytes())) if path.exists() else Pointer()
 
     def manifest(self, name: str) -> Manifest:
         return _cached_manifest(self.directory / name)
@@ -53,6 +69,13 @@ class Versions:
     def newest_first(self, learner: str) -> Iterator[Manifest]:
         manifests = map(self.manifest, reversed(self.names()))
         return (manifest for manifest in manifests if manifest["learner"] == learner)
+
+    def summary(self, name: str) -> Manifest:
+        """Its manifest, with counts in place of the lists of labels."""
+        return _cached_summary(self.directory / name)
+
+    def has_weights(self, name: str) -> bool:
+        return (self.directory / name / "weights.safetensors").exists()
 
     def weights(self, name: str) -> dict[str, NDArray[Any]]:
         return read_weights(self.directory / name)
@@ -67,8 +90,8 @@ class Versions:
         with tempfile.TemporaryDirectory(prefix=".draft", dir=self.directory) as scratch:
             draft = Path(scratch) / "version"
             write_whole(draft / "weights.safetensors", save(dict(candidate.weights)))
-            with self._swap(compared_with) as point_to:
-                if point_to is None:
+            with self._swap() as (pointer, point):
+                if pointer.serving != compared_with:
                     return None
                 name = f"v{max((int(name[1:]) for name in self.names()), default=0) + 1}"
                 manifest = {
@@ -85,24 +108,55 @@ class Versions:
                 write_whole(draft / "manifest.json", json.dumps(manifest, indent=1).encode())
                 draft.rename(self.directory / name)
                 if verdict.promoted:
-                    point_to(name)
+                    point(
+                        replace(pointer, next=name)
+                        if pointer.held
+                        else replace(pointer, serving=name)
+                    )
         return name
 
     def retire(self, name: str) -> None:
-        """Serve nothing, if that version still serves."""
-        with self._swap(name) as point_to:
-            if point_to:
-                point_to("")
+        """Serve nothing, if that version still serves and is not held."""
+        with self._swap() as (pointer, point):
+            if pointer.serving == name and not pointer.held:
+                point(replace(pointer, serving=None))
+
+    def hold(self, choose: Callable[[Pointer], str]) -> str:
+        """Serve the chosen version until `release`."""
+        with self._swap() as (pointer, point):
+            name, names = choose(pointer), self.names()
+            withdrawn = {*pointer.withdrawn, *names[names.index(name) :]} - {name}
+            point(Pointer(name, True, None, sorted(withdrawn)))
+        return name
+
+    def release(self) -> Pointer:
+        """Returns the pointer as it was."""
+        with self._swap() as (pointer, point):
+            point(Pointer(pointer.next or pointer.serving, withdrawn=pointer.withdrawn))
+        return pointer
+
+    def prune(self, keep: int) -> None:
+        """Delete old weights. Those stay of each learner's newest `keep` promoted versions, and of
+        its newest two rejected ones, which training may build on."""
+        with self._swap() as (pointer, _):
+            newer: Counter[tuple[str, bool]] = Counter()
+            for name in filter(self.has_weights, reversed(self.names())):
+                summary = self.summary(name)
+                good = summary["verdict"]["promoted"] and name not in pointer.withdrawn
+                newer[kind := (summary["learner"], good)] += 1
+                old = newer[kind] > (keep if good else KEPT_REJECTED)
+                if old and name not in (pointer.serving, pointer.next):
+                    (self.directory / name / "weights.safetensors").unlink()
 
     @contextmanager
-    def _swap(self, expected: str | None) -> Iterator[Callable[[str], None] | None]:
-        """The one way to move the pointer, given only while it names what the caller expects."""
+    def _swap(self) -> Iterator[tuple[Pointer, Callable[[Pointer], None]]]:
+        """The one way to move the pointer: nobody else can between this look and the move."""
 
-        def point_to(name: str) -> None:
-            write_whole(self.directory / "serving", name.encode())
+        def point(pointer: Pointer) -> None:
+            write_whole(self.directory / "serving.json", json.dumps(asdict(pointer)).encode())
 
         with FileLock(self.directory / ".lock"):
-            yield point_to if self.serving() == expected else None
+            yield self.pointer(), point
 
 
 def made_for(manifest: Manifest, task: Mapping[str, Any]) -> bool:
@@ -117,8 +171,7 @@ def labels_known_to(manifest: Manifest | None) -> dict[int, str]:
 
 
 def _listed(labels: Sequence[Label]) -> list[dict[str, object]]:
-    fields = ("task", "annotation", "image", "digest", "classes", "fold")
-    return [{field: getattr(label, field) for field in fields} for label in labels]
+    return [label._asdict() for label in labels]
 
 
 def read_weights(folder: Path) -> dict[str, NDArray[Any]]:
@@ -143,3 +196,9 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 _cached_manifest = lru_cache(16)(read_manifest)  # a version never changes
+
+
+@lru_cache(8192)
+def _cached_summary(folder: Path) -> Manifest:
+    manifest = read_manifest(folder)
+    return manifest | {part: len(manifest[part]) for part in ("trained_on", "held_out")}

@@ -10,6 +10,14 @@ from nextlabel_model.acquisition.looks import Looks
 from nextlabel_model.frames import Floats
 
 Reason = Literal["start", "random", "varied", "novel", "uncertain", "spare"]
+REASONS = {
+    "start": "part of the random starting set",
+    "random": "drawn uniformly",
+    "varied": "unlike the other picks, with no model asked",
+    "uncertain": "the model doubts it, and others like it",
+    "novel": "it has a patch unlike anything seen",
+    "spare": "drawn at random, since the strategy had only near-duplicates left",
+}
 
 
 @dataclass(frozen=True)
@@ -44,6 +52,8 @@ class Doubt(NamedTuple):
     """For each class, the share of the image that the committee gives it."""
     found: bool
     """Whether the committee sees anything in it to label."""
+    usable: bool = True
+    """False if it is like the frames that were flagged."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from safetensors.numpy import load_file, save
 from nextlabel_model.device import Device
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Bytes, Floats, Frame
+from nextlabel_model.learners.capture import capture
 from nextlabel_model.learners.detail import fine_detail
 from nextlabel_model.learners.pretrained import pretrained
 from nextlabel_model.resampling import resize
@@ -43,6 +44,7 @@ class Reading(NamedTuple):
     """The last layer's class token, and the mean of its patches."""
     detail: Floats
     """See `fine_detail`."""
+    capture: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +69,7 @@ class Projection:
 
     @classmethod
     def fit(cls, raw: Iterable[Reading]) -> "Projection":
-        grids, summaries, _ = zip(*raw, strict=True)
+        grids, summaries, *_ = zip(*raw, strict=True)
         patches = torch.cat([torch.from_numpy(grid).flatten(0, 1) for grid in grids])
         mean = patches.mean(0)
         layers = (patches - mean).unflatten(1, (len(LAYERS), -1))
@@ -122,6 +124,7 @@ class Features:
             "grid": _pack(projected.numpy()),
             "detail": _pack(raw.detail),
             "summary": (raw.summary - projection.summary_mean).astype(np.float16),
+            "capture": raw.capture,
         }
         if path := self._path(key, projection):
             write_whole(path, save(packed), durable=False)
@@ -147,9 +150,8 @@ class Features:
         grid = torch.cat([patches for patches, _ in layers], 1)[0].permute(1, 2, 0).float()
         patches, tokens = layers[-1]
         summary = torch.cat([tokens[0, 0].float(), patches[0].float().mean((1, 2))])
-        return Reading(
-            grid.cpu().numpy(), summary.cpu().numpy(), fine_detail(pixels, (rows, columns))
-        )
+        detail = fine_detail(pixels, (rows, columns))
+        return Reading(grid.cpu().numpy(), summary.cpu().numpy(), detail, capture(pixels))
 
     def _path(self, key: str, projection: Projection) -> Path | None:
         return self.directory and self.directory / projection.key / key[:2] / f"{key}.safetensors"
@@ -161,13 +163,15 @@ def _pack(values: Floats) -> NDArray[np.int8]:
 
 def _unpack(packed: Mapping[str, NDArray[Any]]) -> Reading:
     grid, detail = (packed[part] * np.float32(1 / STEPS_PER_UNIT) for part in ("grid", "detail"))
-    return Reading(grid, packed["summary"].astype(np.float32), detail)
+    return Reading(grid, packed["summary"].astype(np.float32), detail, packed["capture"])
 
 
 @cache
 def _backbone(device: Device, folder: Path | None) -> Any:
     with pretrained(BACKBONE, folder) as options:
-        network = timm.create_model(BACKBONE, pretrained=True, dynamic_img_size=True, **options)
+        network: Any = timm.create_model(
+            BACKBONE, pretrained=True, dynamic_img_size=True, **options
+        )
     # On a CPU, torch's fused attention gains nothing from bf16, and takes 2.5 times as long.
     if device.place.type == "cpu" and device.dtype == torch.bfloat16:
         for block in network.blocks:

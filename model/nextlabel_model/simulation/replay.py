@@ -12,8 +12,9 @@ import numpy as np
 from nextlabel_model.acquisition.batch import Pick, Quota
 from nextlabel_model.acquisition.shortlist import History
 from nextlabel_model.acquisition.strategy import Strategy
+from nextlabel_model.doubts import Aside
 from nextlabel_model.folds import VALIDATION, Folds
-from nextlabel_model.frames import Example
+from nextlabel_model.frames import Example, Frame
 from nextlabel_model.learners import Learner
 from nextlabel_model.learners.features import Features, Projection
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
@@ -34,6 +35,8 @@ class Labelled:
     test: Sequence[Example]
     features: Features
     projection: Projection
+    unusable: frozenset[int] = frozenset()
+    """The places in the pool of the frames that the annotator flags, and does not label."""
 
 
 @dataclass(frozen=True)
@@ -80,17 +83,23 @@ class Replay:
         self._folds = Folds(partial(data.features.cached_grid, projection=data.projection))
         # The loop is given frames alone, so it cannot see a label that it has not asked for.
         self._pool = {id: example.frame for id, example in enumerate(data.pool)}
+        self._flagged: list[Frame] = []
         self._swept = False
+
+    @property
+    def _asked(self) -> int:
+        return len(self.run.picks)
 
     def follow(
         self, plan: Plan, stops: Iterable[int], tick: Callable[[], None] = lambda: None
     ) -> Run:
         for stop in stops:
-            size, start = stop - len(self.examples), max(plan.start - len(self.examples), 0)
+            size, start = stop - self._asked, max(plan.start - self._asked, 0)
             self.label(self.pick(replace(plan.quota, size=size, start=start)))
             # What is left may be all near-duplicates. The service would ask about spares.
-            spares = self.pick(Quota(stop - len(self.examples), start=stop))
-            self.label(replace(pick, reason="spare") for pick in spares)
+            if stop > self._asked:
+                spares = self.pick(Quota(stop - self._asked, start=stop))
+                self.label(replace(pick, reason="spare") for pick in spares)
             self.score()
             tick()
         return self.run
@@ -105,11 +114,15 @@ class Replay:
 
     def label(self, picks: Iterable[Pick]) -> None:
         for pick in picks:
-            example = self._data.pool[pick.id]
-            fold = self._folds.give(self._pool.pop(pick.id).key, example.present)
+            example, frame = self._data.pool[pick.id], self._pool.pop(pick.id)
             self.run.picks.append(pick)
-            self.examples.append(replace(example, fold=fold))
+            if pick.id in self._data.unusable:
+                self._flagged.append(frame)
+            else:
+                fold = self._folds.give(frame.key, example.present)
+                self.examples.append(replace(example, fold=fold))
         self._loop.learn(self.examples)
+        self._loop.set_aside(Aside(flagged=tuple(self._flagged)))
 
     def score(self) -> float:
         """On the test images, with the thresholds that the labels so far would give."""
@@ -118,7 +131,7 @@ class Replay:
             Trial(self.examples).calibrate(learner)
             tallies = (task.tally(learner.predict(e.frame), e.truth()) for e in self._data.test)
             score = task.test_score(reduce(np.add, tallies), learner.thresholds)
-        self.run.labelled.append(len(self.examples))
+        self.run.labelled.append(self._asked)
         self.run.score.append(score)
         return score
 

@@ -39,9 +39,17 @@ class Panel:
 
 
 def draw_panel(
-    seed: int, index: int, split_share: float = SPLIT_SHARE, *, hard: bool = False
+    seed: int,
+    index: int,
+    split_share: float = SPLIT_SHARE,
+    *,
+    hard: bool = False,
+    new_lamp: bool = False,
 ) -> Panel:
-    """Frame `index` of the line `seed`. It does not depend on how many others are drawn."""
+    """Frame `index` of the line `seed`. It does not depend on how many others are drawn.
+
+    The `new_lamp` hangs on the other side, and its light falls off towards the corners.
+    """
     rng = np.random.default_rng([seed, index])
     split, scratched, blurred = rng.random(3) < (split_share, SCRATCH_SHARE, BLUR_SHARE)
     dy, dx = (int(shift) for shift in rng.integers(-PLAY, PLAY + 1, 2))
@@ -49,7 +57,7 @@ def draw_panel(
 
     # The lamp drifts over hundreds of frames, and flickers from one to the next.
     drift = np.sin(index / np.array([61, 173, 397]) + np.random.default_rng(seed).uniform(0, 7, 3))
-    angle = 0.9 + 0.8 * drift[0] + rng.normal(0, 0.1)
+    angle = 0.9 + 0.8 * drift[0] + rng.normal(0, 0.1) + np.pi * new_lamp
     shade = 1 + 1.1 * (slope_y * float(np.sin(angle)) + slope_x * float(np.cos(angle)))
     brushed = _noise(rng, (HEIGHT, 10), 0.035) + _noise(rng, (6, 8), 0.035)
     belt = 0.17 + _noise(rng, (96, 128), 0.02)
@@ -67,6 +75,10 @@ def draw_panel(
 
     ramp = np.linspace(-1, 1, WIDTH, dtype=np.float32) * float(0.22 * drift[1])
     image *= (1 + ramp) * float(1 + 0.2 * drift[2] + rng.normal(0, 0.04))
+    if new_lamp:
+        image *= 1.1 - 0.3 * np.add(
+            *(axis**2 for axis in np.ogrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j])
+        )
     if blurred:
         sharp = Image.fromarray((image.clip(0, 1) * 255).astype(np.uint8))
         image = np.asarray(sharp.filter(ImageFilter.BoxBlur((rng.uniform(3, 7), 1)))) / 255

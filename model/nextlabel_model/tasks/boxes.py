@@ -6,7 +6,7 @@ sides, in `USUAL_SIDE` cells. A target has a last channel for how much the box m
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from nextlabel_model.acquisition.scores import Score
 from nextlabel_model.frames import Floats, Size
 from nextlabel_model.tasks import tallies
 from nextlabel_model.tasks.losses import share_loss
-from nextlabel_model.tasks.task import Extent, Located
+from nextlabel_model.tasks.task import Extent, Located, Objection
 from nextlabel_model.tiling import Tile
 
 if TYPE_CHECKING:
@@ -189,6 +189,34 @@ class Boxes(Located):
                 right[at], iou[:, iou[at].argmax()] = True, 0
         true = np.bincount(truth.channel, minlength=len(self.classes) + 1)[1:]
         return tallies.count(output.channel - 1, output.confidence, right, true)
+
+    def overlap(self, first: Detections, second: Detections) -> NDArray[np.float64]:
+        """A pair of boxes shares its IoU, so a box that is moved a little counts a little."""
+        first, second = self.certain(first), self.certain(second)
+        iou = box_iou(first.xyxy, second.xyxy) * (first.channel[:, None] == second.channel)
+        counts = np.zeros((len(self.classes), 2))
+        np.add.at(counts[:, 1], np.append(first.channel, second.channel) - 1, 1)
+        for at in np.argsort(-iou.max(1, initial=0)):
+            if (best := iou[at].max(initial=0)) > 0:
+                counts[first.channel[at] - 1] += best, -1
+                iou[:, iou[at].argmax()] = 0
+        return counts
+
+    def objections(self, output: Detections, truth: Detections) -> Iterator[Objection]:
+        iou = box_iou(output.xyxy, truth.xyxy)
+        on, same = iou >= 0.5, output.channel[:, None] == truth.channel
+        support = (output.confidence[:, None] * (on & same)).max(0, initial=0)
+        for channel, own in zip(truth.channel.tolist(), support.tolist(), strict=True):
+            if channel:
+                yield Objection("unfounded", channel, 1 - own)
+        for at in np.flatnonzero(~(on & (same | (truth.channel == 0))).any(1)):
+            channel, confidence = int(output.channel[at]), float(output.confidence[at])
+            if on[at].any():
+                yield Objection("confused", channel, confidence - support[on[at]].max())
+                continue
+            yield Objection("missing", channel, confidence)
+            if (beside := same[at] & (iou[at] > 0)).any():
+                yield Objection("shifted", channel, confidence - support[beside].min())
 
     def score(self, tally: tallies.Tally, thresholds: Sequence[float]) -> float:
         return tallies.mean(tallies.average_precisions(tally))

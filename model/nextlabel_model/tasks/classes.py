@@ -10,17 +10,19 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nextlabel_model.acquisition.scores import Score
 from nextlabel_model.frames import Bytes, Floats, Size
 from nextlabel_model.tasks import tallies
-from nextlabel_model.tasks.task import Task
+from nextlabel_model.tasks.task import Objection, Task
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 UNKNOWN = 255
 SMOOTHING = 0.05
+GOOD = {"good", "ok", "okay", "pass", "clean", "normal", "none", "no defect"}
 
 
 class Question(NamedTuple):
@@ -55,6 +57,11 @@ class Classes(Task):
 
     def present(self, truth: Bytes) -> frozenset[int]:
         return frozenset((np.flatnonzero(truth == 1) + 1).tolist())
+
+    def defects(self, present: frozenset[int]) -> frozenset[int]:
+        """A control's choices are named `control: choice`."""
+        names = {index: self.classes[index - 1].rpartition(": ")[2] for index in present}
+        return frozenset(index for index, name in names.items() if name.casefold() not in GOOD)
 
     def outlines(self, truth: Bytes) -> dict[int, bytes]:
         return dict.fromkeys(self.present(truth), b"")
@@ -114,6 +121,18 @@ class Classes(Task):
         confidence = output[given].clip(1 / tallies.LEVELS)
         return tallies.count(given, confidence, truth[given] == 1, (truth == 1).astype(int))
 
+    def overlap(self, first: Bytes, second: Bytes) -> NDArray[np.float64]:
+        known = (first != UNKNOWN) & (second != UNKNOWN)
+        return np.stack([first & second & known, (first | second) & known], 1, dtype=np.float64)
+
+    def objections(self, output: Floats, truth: Bytes) -> Iterator[Objection]:
+        for span, multiple in self.spans():
+            for at in range(span.start, span.stop):
+                if truth[at] == 0:
+                    yield Objection("missing" if multiple else "confused", at + 1, output[at])
+                elif truth[at] == 1 and multiple:
+                    yield Objection("unfounded", at + 1, 1 - output[at])
+
     def score(self, tally: tallies.Tally, thresholds: Sequence[float]) -> float:
         """The mean over the classes, so that a rare one counts: accuracy would not see it."""
         iou = tallies.overlap_at(tally, self._needed(thresholds).tolist())
@@ -125,9 +144,11 @@ class Classes(Task):
 
     def test_score(self, tally: tallies.Tally, thresholds: Sequence[float]) -> float:
         """F1 over all answers, which for single choices is their accuracy."""
-        levels = np.ceil(self._needed(thresholds) * tallies.LEVELS).clip(1)
-        wrong, right = (tally * (np.arange(tallies.LEVELS) >= levels[:, None, None])).sum((0, 2))
-        return float(2 * right / max(wrong + right + tally[:, 1].sum(), 1))
+        right, wrong, true = self.answers(tally, thresholds).sum(0)
+        return float(2 * right / max(wrong + right + true, 1))
+
+    def answers(self, tally: tallies.Tally, thresholds: Sequence[float]) -> NDArray[np.int64]:
+        return tallies.answers_at(tally, self._needed(thresholds).tolist())
 
     def _needed(self, thresholds: Sequence[float]) -> Floats:
         """A single choice is always proposed: to mend a wrong one is one click, as to make one."""

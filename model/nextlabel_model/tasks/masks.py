@@ -7,7 +7,7 @@ in 256ths.
 
 import hashlib
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import cv2
@@ -19,7 +19,7 @@ from nextlabel_model.frames import Bytes, Floats, Size
 from nextlabel_model.resampling import warp_pixels
 from nextlabel_model.tasks import tallies
 from nextlabel_model.tasks.losses import share_loss
-from nextlabel_model.tasks.task import Extent, Located
+from nextlabel_model.tasks.task import Extent, Located, Objection
 from nextlabel_model.tiling import Tile, cut_tiles
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 IGNORE = 255
 FAINTEST = tallies.LOWEST / tallies.LEVELS  # no threshold admits a class that stays below it
 SMOOTH_PIXELS = 1 << 19  # borders between classes are interpolated up to this size of image
+SPECK = 5e-4  # of an image: a patch of this size is half an objection
 
 
 class MaskProposal(NamedTuple):
@@ -138,6 +139,30 @@ class Masks(Located):
             right = best[drawn] == true[drawn]
             tally += tallies.count(best[drawn] - 1, level[drawn] / np.float32(256), right, areas)
         return tally
+
+    def overlap(self, first: Bytes, second: Bytes) -> NDArray[np.float64]:
+        known = (first != IGNORE) & (second != IGNORE)
+        shared = self._areas(first * (first == second))
+        either = self._areas(first * known) + self._areas(second * known) - shared
+        return np.stack([shared, either], 1, dtype=np.float64)
+
+    def objections(self, output: Bytes, truth: Bytes) -> Iterator[Objection]:
+        step = math.ceil(math.sqrt(truth.size / SMOOTH_PIXELS))
+        (best, level), true = output[:, ::step, ::step], truth[::step, ::step]
+        seen = (level >= FAINTEST * 256) & (true != IGNORE)
+        pairs = best[seen].astype(np.intp) * self.channels + true[seen]
+        belief = (level[seen] / 255) ** 2
+        # By the class that the model sees, and then by the one that is drawn.
+        weight = np.bincount(pairs, belief, self.channels**2).reshape(self.channels, -1)
+        areas = self._areas(true)
+        for channel, area in enumerate(areas.tolist(), 1):
+            right, lacking = weight[channel, channel], weight[channel, 0]
+            other = weight[channel, 1:].sum() - right
+            scale = weight[channel].sum() + area + SPECK * true.size
+            yield Objection("missing", channel, lacking / scale)
+            yield Objection("confused", channel, other / scale)
+            if area:
+                yield Objection("unfounded", channel, 1 - math.sqrt(right / area))
 
     def score(self, tally: tallies.Tally, thresholds: Sequence[float]) -> float:
         """IoU over all pixels, averaged over the classes that the truth holds."""

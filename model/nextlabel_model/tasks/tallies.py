@@ -53,11 +53,18 @@ def best_thresholds(
     return [float(level) / LEVELS for level in levels[best]]
 
 
+def answers_at(tally: Tally, thresholds: Sequence[float]) -> NDArray[np.int64]:
+    """(classes, 3): the right answers given, the wrong ones, and how many the truth holds."""
+    levels = np.ceil(np.multiply(thresholds, LEVELS)).clip(1, LEVELS - 1)
+    wrong, right = (tally * (np.arange(LEVELS) >= levels[:, None, None])).sum(2).T
+    return np.stack([right, wrong, tally[:, 1].sum(1)], 1)
+
+
 def overlap_at(tally: Tally, thresholds: Sequence[float]) -> NDArray[np.float64]:
     """For each class that the truth holds."""
-    levels = np.ceil(np.multiply(thresholds, LEVELS)).astype(int).clip(1, LEVELS - 1)
-    ious: NDArray[np.float64] = overlaps(tally)[np.arange(len(tally)), levels]
-    return ious[tally[:, 1].any(1)]
+    right, wrong, true = answers_at(tally, thresholds)[tally[:, 1].any(1)].T
+    ious: NDArray[np.float64] = right / (wrong + true)
+    return ious
 
 
 def average_precisions(tally: Tally) -> NDArray[np.float64]:

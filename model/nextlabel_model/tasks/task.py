@@ -1,22 +1,33 @@
 """What the learners need to know about a kind of task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nextlabel_model.acquisition.scores import Score
 from nextlabel_model.frames import Floats, Size
-from nextlabel_model.tasks.tallies import Tally
+from nextlabel_model.tasks.tallies import Tally, answers_at
 from nextlabel_model.tiling import Tile
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 MAX_CLASSES = 254
+
+
+class Objection(NamedTuple):
+    """A way in which a model that never saw a label contradicts it."""
+
+    kind: Literal["missing", "confused", "shifted", "unfounded"]
+    """The label lacks an object of that class, gives it another class, has it beside its place, or
+    has one where none is seen."""
+    channel: int
+    strength: float
+    """From 0 to 1."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,14 @@ class Task(ABC):
         """The figure that the field reports, where that is not the one to choose models by."""
         return self.score(tally, thresholds)
 
+    def answers(self, tally: Tally, thresholds: Sequence[float]) -> NDArray[np.int64]:
+        """Those that would be proposed: see `answers_at`."""
+        return answers_at(tally, thresholds)
+
+    def defects(self, present: frozenset[int]) -> frozenset[int]:
+        """Those of an image's classes that keep it from being a good frame."""
+        return present
+
     def probabilities(self, logits: "Tensor") -> "Tensor":
         """Along axis 1."""
         return logits.softmax(1)
@@ -109,6 +128,13 @@ class Task(ABC):
 
     @abstractmethod
     def tally(self, output: Any, truth: Any) -> Tally: ...
+
+    @abstractmethod
+    def overlap(self, first: Any, second: Any) -> NDArray[np.float64]:
+        """(classes, 2): how much two truths of an image share, and how much either holds."""
+
+    @abstractmethod
+    def objections(self, output: Any, truth: Any) -> Iterator[Objection]: ...
 
     @abstractmethod
     def score(self, tally: Tally, thresholds: Sequence[float]) -> float:

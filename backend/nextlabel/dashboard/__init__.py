@@ -1,0 +1,1 @@
+"""The pages for whoever answers for a project."""

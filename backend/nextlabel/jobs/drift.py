@@ -1,0 +1,55 @@
+"""Raising and clearing a project's drift alert."""
+
+import time
+
+import numpy as np
+
+from nextlabel.models import features
+from nextlabel.project import Project
+from nextlabel_model import drift
+from nextlabel_model.learners.features import Projection
+
+FRAMES = 1000  # known ones, and the most new ones in a round
+ADAPTED = 10  # labels since the alert, from which a promoted version clears it
+
+
+def watch_for_drift(project: Project, projection: Projection, labels: int) -> None:
+    if not (serving := project.versions.serving()):
+        return
+    shifted, alert = _frames_shifted(project, projection), project.db.note("drift")
+    if alert:
+        version = project.versions.summary(project.versions.pointer().next or serving)
+        if version["trained_on"] + version["held_out"] >= alert["labels"] + ADAPTED:
+            project.db.set_note("drift", None)
+            project.db.set_note("drift_cleared", time.time())
+    elif cause := shifted or _corrections_surprise(project):
+        project.db.set_note("drift", {"time": time.time(), "labels": labels, "cause": cause})
+
+
+def _corrections_surprise(project: Project) -> str | None:
+    latest, cleared = project.corrections.latest(drift.KEPT), project.db.note("drift_cleared") or 0
+    corrections = [drift.Correction(c.change, c.uncertainty, c.drawn) for c in latest]
+    if drift.evidence(corrections, sum(c.time < cleared for c in latest)) < 1:
+        return None
+    return "annotators correct proposals more than the picks' uncertainty predicts"
+
+
+def _frames_shifted(project: Project, projection: Projection) -> str | None:
+    """The tasks that there are when the first version serves are the line as it was."""
+    if (checked := project.db.note("frames_checked")) is None:
+        project.db.set_note("frames_checked", project.tasks.last())
+        return None
+    if project.tasks.last() < checked + drift.WINDOW or project.tasks.unread(projection.key, 1):
+        return None
+    known, new = project.tasks.around(checked, FRAMES)
+    if not (new := new[: len(new) - len(new) % drift.WINDOW]):
+        return None
+    project.db.set_note("frames_checked", new[-1].task)
+    cache = features(project.settings)
+    grids = ((cache.cached_grid(image.key, projection) for image in part) for part in (known, new))
+    before, after = ([grid.mean((0, 1)) for grid in own if grid is not None] for own in grids)
+    if len(before) < drift.FEWEST_KNOWN or len(after) < drift.WINDOW:
+        return None
+    if drift.shift(np.stack(before + after), len(before)) < 1:
+        return None
+    return f"frames among tasks {new[0].task} to {new[-1].task} look unlike all earlier ones"

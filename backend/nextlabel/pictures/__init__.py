@@ -1,0 +1,1 @@
+"""Thumbnails, contact sheets, and what all charts share."""

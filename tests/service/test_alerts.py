@@ -1,0 +1,81 @@
+"""Each alert reaches the owner once, and clears itself."""
+
+import time
+
+import pytest
+
+from inbox import SECRET, Inbox
+from nextlabel.errors import NextlabelError
+from nextlabel.jobs import alerts
+from nextlabel.jobs.notify import RETRY_SECONDS, check_channels, tell_owner
+from nextlabel.project import Project
+from nextlabel.settings import Settings
+from nextlabel_model.acquisition.batch import Pick
+from nextlabel_model.frames import Frame
+
+
+@pytest.fixture
+def owned(tmp_path):
+    with Inbox() as inbox:
+        project = Project(
+            Settings(data_dir=tmp_path, notify=inbox.address, review_backlog=4), "1.1"
+        )
+        project.db.set_note("wiring", {"title": "nextlabel"})
+        project.tasks.add([(9, "a.png")])
+        project.picks.record([(Pick(9, "random"), 0.5, None)])
+        yield project, inbox
+
+
+def idle(project, on):
+    project.db.set_note("round", {"idle_since": time.time() - 3600 * (25 if on else 23)})
+
+
+def backlog(project, on):
+    for task in range(4):
+        state = "review" if on or not task else "verified"
+        project.labels.put(task, "", "", state, task, "", Frame("key", (1, 1), None), {}, [])
+
+
+def training(project, on):
+    project.db.set_note("failure:train", {"message": "No memory."} if on else None)
+
+
+@pytest.mark.parametrize(
+    ("cause", "words"), [(idle, "25 hours"), (backlog, "4 labels"), (training, "No memory")]
+)
+def test_an_alert_fires_once_and_clears_once(owned, monkeypatch, cause, words):
+    project, inbox = owned
+    monkeypatch.setattr(alerts, "_worker", lambda _: None)
+    for on in (False, True, True, False, False, True):
+        cause(project, on)
+        tell_owner(project, time.time())
+    assert [message["type"] for message in inbox.messages] == ["warning", "success", "warning"]
+    assert words in inbox.messages[0]["message"]
+
+
+def test_dead_workers_are_told_of_after_a_minute_and_a_failed_message_is_sent_again(owned, caplog):
+    project, inbox = owned
+    tell_owner(project, 1000)
+    tell_owner(project, 1050)
+    assert inbox.messages == []
+    inbox.status = 500
+    tell_owner(project, 1060)
+    assert project.db.note("undelivered")
+    inbox.status = 200
+    for _ in range(2):
+        tell_owner(project, 1060 + RETRY_SECONDS)
+    [message] = inbox.messages
+    assert "a worker is down" in message["title"]
+    assert not project.db.note("undelivered")
+    assert SECRET not in caplog.text
+
+
+def test_a_mistyped_channel_is_refused_without_being_shown():
+    check_channels(
+        Settings(
+            notify="json://localhost/a, mailto://a:b@example.com?to=c@example.com,d@example.com"
+        )
+    )
+    with pytest.raises(NextlabelError, match=r"Address 2 of project\.3\.notify") as error:
+        check_channels(Settings(project={3: {"notify": f"json://localhost slak://{SECRET}"}}))
+    assert SECRET not in str(error.value)
