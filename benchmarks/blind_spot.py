@@ -96,7 +96,7 @@ def main() -> None:
     options = parser.parse_args()
     for copies in options.copies:
         runs = {}
-        for strategy in ("default", "entropy", RANDOM):
+        for strategy in ("default", RANDOM):
             trials = [(copies, options.radius, strategy, seed) for seed in SEEDS]
             results = [
                 kept("blind-spot/{}-{}-{}-{}".format(*t), partial(measure, options.datasets, *t))

@@ -19,9 +19,10 @@ from nextlabel.offline.reading import kept_projection, read_features
 from nextlabel_model.acquisition.batch import Pick, Quota
 from nextlabel_model.acquisition.strategy import Strategy
 from nextlabel_model.frames import Bytes, Example, Frame
+from nextlabel_model.learners.features import Features, Projection
 from nextlabel_model.resampling import resize
 from nextlabel_model.simulation.replay import Labelled, Replay
-from nextlabel_model.synthetic.panels import Panel, draw_panel
+from nextlabel_model.synthetic.panels import draw_panel
 from nextlabel_model.tasks.masks import Masks
 
 SIZE = (144, 192)
@@ -35,12 +36,8 @@ def splits(frames: int, line: int) -> list[int]:
     return list(map(int, np.random.default_rng(line).choice(frames, SPLITS, replace=False)))
 
 
-def panel(frames: int, line: int, index: int) -> Panel:
-    return draw_panel(line, index, index in splits(frames, line), hard=True)
-
-
-def example(frames: int, line: int, index: int) -> Example:
-    split, draw = index in splits(frames, line), partial(panel, frames, line, index)
+def example(line: int, index: int, split: bool, *, new_lamp: bool = False) -> Example:
+    draw = partial(draw_panel, line, index, split, hard=True, new_lamp=new_lamp)
 
     def pixels() -> Bytes:
         return resize(draw().pixels, SIZE)[..., None].repeat(3, 2)
@@ -49,17 +46,25 @@ def example(frames: int, line: int, index: int) -> Example:
         mask = resize(draw().mask * np.uint8(255), SIZE) if split else np.zeros(SIZE)
         return np.greater(mask, 64).astype(np.uint8)
 
-    key = f"{index * 2654435761 % 2**32:08x}"
+    key = f"{index * 2654435761 % 2**32:08x}" + "-split" * split + "-lamp" * new_lamp
     return Example(Frame(key, SIZE, pixels), truth, key, frozenset({1} if split else ()), -1)
+
+
+def pool_of(frames: int, line: int) -> list[Example]:
+    return [example(line, index, index in splits(frames, line)) for index in range(frames)]
+
+
+@cache
+def line_features(frames: int, line: int) -> tuple[Features, Projection]:
+    settings, pool = settings_in(f"needle/{frames}-{line}"), pool_of(frames, line)
+    return features(settings), kept_projection(settings, "needle", [e.frame for e in pool])
 
 
 @cache
 def labelled(frames: int, line: int) -> Labelled:
-    settings = settings_in(f"needle/{frames}-{line}")
-    pool = [example(frames, line, index) for index in range(frames)]
-    projection = kept_projection(settings, "needle", [example.frame for example in pool])
-    read_features({e.stamp: e.frame for e in pool}, features(settings), projection)
-    return Labelled(Masks(("split",)), pool, (), features(settings), projection)
+    pool = pool_of(frames, line)
+    read_features({e.stamp: e.frame for e in pool}, *line_features(frames, line))
+    return Labelled(Masks(("split",)), pool, (), *line_features(frames, line))
 
 
 def search(frames: int, line: int, strategy: str, seed: int) -> dict[str, Any]:
@@ -73,7 +78,7 @@ def search(frames: int, line: int, strategy: str, seed: int) -> dict[str, Any]:
     return {
         "found": np.cumsum([pick.id in hidden for pick in picks])[49::50].tolist(),
         "by_reason": Counter(pick.reason for pick in picks if pick.id in hidden),
-        "missed": Counter(panel(frames, line, index).look for index in missed),
+        "missed": Counter(draw_panel(line, index, 1, hard=True).look for index in missed),
     }
 
 

@@ -14,8 +14,8 @@ RECENT, FEWEST, ALIKE = 300, 40, 15  # corrections: remembered, needed, and aver
 SUMMED = 150
 KEPT = RECENT + SUMMED
 ODDS, EVIDENCE = 5, 10
-WINDOW, FEWEST_KNOWN = 20, 100  # frames
-SHIFTED = 2.0
+WINDOW, FEWEST_KNOWN, KNOWN = 20, 100, 1000  # frames
+SHIFTED, FLOOR = 1.65, 0.3
 
 
 class Correction(NamedTuple):
@@ -64,6 +64,10 @@ def shift(frames: Floats, known: int) -> float:
     The unit is how far known frames lie from those of other times, so the swings that the line has
     always had count as usual. A slow change never lies far from what came just before it.
     """
+    # Whitened, or the ways in which frames have always differed would drown a new one.
+    variance, axes = np.linalg.eigh(np.cov(frames[:known].T))
+    scale = np.sqrt(variance + FLOOR * variance.mean() + 1e-4)
+    frames = ((frames - frames[0]) @ axes / scale).astype(np.float32)
     parts = np.array_split(np.arange(known), 5)
     usual = [distances(frames[part], np.delete(frames[:known], part, 0)) for part in parts]
     unit = np.quantile(np.concatenate(usual), 0.75) + 1e-3

@@ -12,6 +12,8 @@ Tallies = NDArray[np.int64]
 MIN_POSITIVES = 5
 CONFIDENCE = 0.95
 MIN_FIT = 0.05
+OLDER_SHARE = 0.2  # of validation; or a version that was lucky on a few images would stay for good
+FALL, AFTER_A_FALL = 0.8, 0.85  # a share of the older score, and the confidence that then does
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,12 @@ def judge(
     figures = f"{new:.2f} against {old:.2f}; lower in {chance:.0%} of bootstrap samples"
     if chance >= CONFIDENCE:
         return verdict(False, f"validation shows it to be worse ({figures})")
-    if older:
+    if len(older) >= OLDER_SHARE * len(candidate.validation):
         ours, theirs = (
             replace(e, validation=e.validation[list(older)]) for e in (candidate, serving)
         )
-        if chance_worse(ours, theirs) >= CONFIDENCE:
+        fallen = ours.validated_score < FALL * theirs.validated_score
+        if chance_worse(ours, theirs) >= (AFTER_A_FALL if fallen else CONFIDENCE):
             return verdict(
                 False,
                 f"it is worse on the {len(older)} validation images that the serving version had "

@@ -82,6 +82,7 @@ def test_wrong_labels_in_validation_do_not_vouch_for_the_model_that_learned_them
     candidate, serving = evidence([0.3] * 6 + [0.7] * 6), evidence([0.9] * 6 + [0.1] * 6)
     assert judge(candidate, serving, 12).promoted
     assert "may contradict" in judge(candidate, serving, 12, older=range(6)).reason
+    assert judge(candidate, serving, 12, older=range(2)).promoted
 
 
 NOISY = [0.2, 0.8, 0.4, 0.6, 0.5, 0.7]

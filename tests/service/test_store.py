@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextlabel.errors import NextlabelError
+from nextlabel.history import release, roll_back
 from nextlabel.jobs.publish import _stale_head
 from nextlabel.project import Project, known_project
 from nextlabel.schedule import changed_labels, training_run, training_waits_for
@@ -134,3 +135,33 @@ def test_appending_the_stale_head_puts_the_batch_in_front(batch, queue):
     after = head + [pick for pick in queue if pick not in head]
     assert after[: len(batch)] == batch
     assert _stale_head(batch, after) == 0
+
+
+def test_a_rollback_holds_until_released_and_what_it_left_is_not_built_on(project):
+    project.db.set_note("task", Masks(("a",)).describe())
+    for digests in (["1"], ["1", "2"], ["1", "2", "3"]):
+        add(project, digests)
+    assert [roll_back(project, None), roll_back(project, None)] == ["v2", "v1"]
+    with pytest.raises(NextlabelError, match="No version served before"):
+        roll_back(project, None)
+    assert next(warm_starts(project.versions, labels("1", "2", "3")))[0]["name"] == "v1"
+    project.versions.retire("v1")
+    assert (add(project), add(project, promoted=False)) == ("v4", "v5")
+    assert project.versions.serving() == "v1"
+    assert release(project) == "v4"
+    assert add(project) == project.versions.serving()
+
+
+def test_pruning_keeps_manifests_and_whatever_serves(project):
+    for promoted in (True, True, True, False, False, False, True):
+        add(project, promoted=promoted)
+    project.versions.prune(3)
+    project.versions.hold(lambda _: "v2")
+    project.versions.prune(1)
+    names = project.versions.names()
+    assert (len(names), list(filter(project.versions.has_weights, names))) == (
+        7,
+        ["v2", "v6", "v7"],
+    )
+    with pytest.raises(NextlabelError, match="v1 have been pruned"):
+        roll_back(project, "1")

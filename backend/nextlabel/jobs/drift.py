@@ -9,7 +9,6 @@ from nextlabel.project import Project
 from nextlabel_model import drift
 from nextlabel_model.learners.features import Projection
 
-FRAMES = 1000  # known ones, and the most new ones in a round
 ADAPTED = 10  # labels since the alert, from which a promoted version clears it
 
 
@@ -41,7 +40,7 @@ def _frames_shifted(project: Project, projection: Projection) -> str | None:
         return None
     if project.tasks.last() < checked + drift.WINDOW or project.tasks.unread(projection.key, 1):
         return None
-    known, new = project.tasks.around(checked, FRAMES)
+    known, new = project.tasks.around(checked, drift.KNOWN)
     if not (new := new[: len(new) - len(new) % drift.WINDOW]):
         return None
     project.db.set_note("frames_checked", new[-1].task)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from nextlabel.labelstudio.control import Control
 from nextlabel.labelstudio.marks import REVIEW
-from nextlabel.labelstudio.projects import add_to_meta
+from nextlabel.labelstudio.projects import add_to_data
 from nextlabel.labelstudio.tabs import DOUBT, REWORK, TO_REVIEW, fill_tabs
 from nextlabel.project import Project
 from nextlabel.store.reviews import Weighed
@@ -33,6 +33,6 @@ def update_tabs(
         if not more():
             return True
         doubt = round(doubt_in(scout, *project.examples([label], control)), 3)
-        add_to_meta(project.studio, project.id, label.task, {DOUBT: doubt})
+        add_to_data(project.studio, project.id, label.task, {DOUBT: doubt})
         project.reviews.set_doubt(label.task, Weighed(label.digest, doubt, verified))
     return False

@@ -89,9 +89,9 @@ def read_answers(studio: LabelStudio, project: int, ids: Sequence[int]) -> Itera
             )
 
 
-def add_to_meta(studio: LabelStudio, project: int, task: int, fields: Json) -> None:
-    for found in _by_id(studio, project, [task], include="id,meta"):
-        studio.call("PATCH", f"/api/tasks/{task}", json={"meta": (found["meta"] or {}) | fields})
+def add_to_data(studio: LabelStudio, project: int, task: int, fields: Json) -> None:
+    for found in _by_id(studio, project, [task], include="id,data"):
+        studio.call("PATCH", f"/api/tasks/{task}", json={"data": found["data"] | fields})
 
 
 def checked_results(results: Any) -> list[Json]:

@@ -7,9 +7,18 @@ from nextlabel.labelstudio.projects import Json
 
 TO_REVIEW, REWORK = "To review", "Rework"
 DOUBT = "nextlabel_doubt"
-"""The field of a task's `meta` that the tabs are sorted by: a tab cannot be given an order."""
+"""The field of a task's data that the tabs are sorted by: a tab cannot be given an order."""
 MOST = 900  # SQLite may take no more than 999 values in one query
 _VIEWS, _FILTER = "/api/dm/views/", "filter:tasks:annotations_ids"
+_HIDDEN = [
+    f"tasks:{column}"
+    for columns in (
+        "inner_id annotations_results annotations_ids file_upload storage_filename draft_exists",
+        "predictions_score predictions_model_versions predictions_results",
+        "created_at updated_at updated_by avg_lead_time",
+    )
+    for column in columns.split()
+]
 
 
 def fill_tabs(studio: LabelStudio, project: int, tabs: Mapping[str, Sequence[int]]) -> None:
@@ -17,15 +26,14 @@ def fill_tabs(studio: LabelStudio, project: int, tabs: Mapping[str, Sequence[int
     views = studio.call("GET", _VIEWS, params={"project": project})
     if not views:
         # The first tab opens by itself, and in a filtered one Label All Tasks ignores the ranks.
-        studio.call("POST", _VIEWS, json={"project": project, "data": {"title": "Default"}})
+        _add(studio, project, {"title": "Default"})
     for title, annotations in tabs.items():
         listed = ",".join(map(str, sorted(annotations[:MOST]))) or "0"
         item = {"filter": _FILTER, "operator": "contains", "type": "List", "value": listed}
         wanted = {"title": title, "filters": {"conjunction": "and", "items": [item]}}
         view = next((view for view in views if _is_ours(view, title)), None)
         if view is None:
-            data = wanted | {"ordering": [f"-tasks:meta__{DOUBT}"]}
-            studio.call("POST", _VIEWS, json={"project": project, "data": data})
+            _add(studio, project, wanted | {"ordering": [f"-tasks:data.{DOUBT}"]})
         elif _items(view)[0]["value"] != listed:
             wanted["filters"] = view["data"]["filters"] | {"items": [item, *_items(view)[1:]]}
             body = {"project": project, "data": view["data"] | wanted}
@@ -36,6 +44,11 @@ def remove_tabs(studio: LabelStudio, project: int) -> None:
     for view in studio.call("GET", _VIEWS, params={"project": project}):
         if _is_ours(view, TO_REVIEW) or _is_ours(view, REWORK):
             studio.call("DELETE", f"{_VIEWS}{view['id']}/")
+
+
+def _add(studio: LabelStudio, project: int, data: Json) -> None:
+    hidden = {"hiddenColumns": {"explore": _HIDDEN, "labeling": _HIDDEN}}
+    studio.call("POST", _VIEWS, json={"project": project, "data": data | hidden})
 
 
 def _items(view: Json) -> list[Json]:

@@ -59,7 +59,7 @@ class Coverage:
     def add(self, index: int, *, picked: bool) -> None:
         self._picks += 1
         self._first_bar *= BY_PICK
-        self._novel_picks += picked and self.reason(index) == "novel"
+        self._novel_picks += picked and bool(self._novel[index] > self._known[index])
         for cover, *_ in self._covers:
             cover.add(index)
         vectors = self._odd.vectors[:, 0]
@@ -71,8 +71,8 @@ class Coverage:
         for cover, crowd, own, say in self._covers:
             gains = cover.gains.clip(0) ** crowd * own
             self._known += gains * (say / max(gains.max(), 1e-12))
-        bar = NOVEL + WEARINESS * self._novel_picks / (self._picks + 10)
-        bar = bar if self._taught else max(self._first_bar, LOWEST)
+        bar = NOVEL if self._taught else max(self._first_bar, LOWEST)
+        bar += WEARINESS * self._novel_picks / (self._picks + 10)
         self._novel: Floats = (self._odd.weights[:, 0] / bar) ** 4 * self._unmet.clip(0)
 
 

@@ -73,22 +73,35 @@ class Run:
 
 class Replay:
     def __init__(
-        self, data: Labelled, strategy: Strategy, seed: int, networks: Recipe | None = None
+        self,
+        data: Labelled,
+        strategy: Strategy,
+        seed: int,
+        networks: Recipe | None = None,
+        arrived: int | None = None,
     ) -> None:
-        """With `networks`, fine-tuned networks both pick and are scored, instead of the scout."""
+        """With `networks`, fine-tuned networks both pick and are scored, instead of the scout.
+
+        With `arrived`, only so many of the pool's first images are there to begin with.
+        """
         self.run = Run()
         self.examples: list[Example] = []
         self._data, self._seed, self._networks = data, seed, networks
         self._loop = Loop(data.task, data.features, data.projection, seed, strategy, networks)
         self._folds = Folds(partial(data.features.cached_grid, projection=data.projection))
-        # The loop is given frames alone, so it cannot see a label that it has not asked for.
-        self._pool = {id: example.frame for id, example in enumerate(data.pool)}
+        self._pool: dict[int, Frame] = {}
+        self.arrive(len(data.pool) if arrived is None else arrived)
         self._flagged: list[Frame] = []
         self._swept = False
 
     @property
     def _asked(self) -> int:
         return len(self.run.picks)
+
+    def arrive(self, until: int) -> None:
+        # The loop is given frames alone, so it cannot see a label that it has not asked for.
+        new = range(len(self._pool) + self._asked, until)
+        self._pool |= {id: self._data.pool[id].frame for id in new}
 
     def follow(
         self, plan: Plan, stops: Iterable[int], tick: Callable[[], None] = lambda: None
@@ -127,13 +140,18 @@ class Replay:
     def score(self) -> float:
         """On the test images, with the thresholds that the labels so far would give."""
         task, score = self._data.task, 0.0
-        if learner := self._learner():
-            Trial(self.examples).calibrate(learner)
+        if learner := self.calibrated():
             tallies = (task.tally(learner.predict(e.frame), e.truth()) for e in self._data.test)
             score = task.test_score(reduce(np.add, tallies), learner.thresholds)
         self.run.labelled.append(self._asked)
         self.run.score.append(score)
         return score
+
+    def calibrated(self) -> Learner | None:
+        """The model of the labels so far, if they teach anything."""
+        if learner := self._learner():
+            Trial(self.examples).calibrate(learner)
+        return learner
 
     def _learner(self) -> Learner | None:
         data = self._data
