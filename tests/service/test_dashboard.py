@@ -35,7 +35,9 @@ def line(tmp_path_factory, backend, new_stage, inbox):
     )
     stage.label(*stage.split[:3])
     stage.first = stage.connect().settle(verified=3)["serving"]
-    stage.missed = stage.split[-1]
+    stage.missed = max(
+        stage.split[17:], key=lambda t: dataset.truth(stage.annotator.file_name(t)).sum()
+    )
     with stage.project.lock("rank"):
         stage.call("POST", f"/api/tasks/{stage.missed['id']}/annotations", json={"result": []})
         stage.label(*stage.split[3:12], *stage.clean[:6])

@@ -93,10 +93,10 @@ def rank(job: Job) -> None:
     unweighed = update_tabs(project, control, loop.scout, _spare_time(job, 0.5, 10))
     maps = {pick.id: loop.doubt_map(pool[pick.id]) for pick in batch[:MAPPED]}
     project.picks.set_doubt_maps({task: own for task, own in maps.items() if own is not None})
+    _offer_scout(job, memory, labels, examples)
     watch_for_drift(project, projection, len(labels))
     if training_waits_for(project, labels) is None:
         job.ask("train")
-    _offer_scout(job, memory, labels, examples)
     job.progress("drawing proposals")
     undrawn = refresh_proposals(project, control, _spare_time(job, 1, 10))
     if backlog or unscored or undrawn or unweighed:
