@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/drift.py [--seeds 10]
 
 Each seed is another stretch of needle.py's line, whose lamp swings slowly all the time, with a
-split in one frame of twenty. A round is 25 labels, and 50 new frames arrive in each.
+split in one frame of twenty. A round is 50 labels, and 100 new frames arrive in each.
 """
 
 import argparse
@@ -24,8 +24,8 @@ from nextlabel_model.tasks.masks import Masks
 
 FRAMES, LINE, SPLIT_SHARE = 50_000, 1, 0.05
 TUNED_ON = 3  # the first stretches
-ARCHIVE, BATCH, ARRIVING = 300, 25, 50
-STEADY_ROUNDS, CHANGE_ROUND, ROUNDS_AFTER = 40, 6, 2
+ARCHIVE, BATCH, ARRIVING = 300, 50, 100
+STEADY_ROUNDS, CHANGE_ROUND, ROUNDS_AFTER = 20, 3, 1
 STRETCH = ARCHIVE + STEADY_ROUNDS * ARRIVING
 
 

@@ -31,7 +31,10 @@ class Moved:
         return self.after.lead_over(self.before)
 
     def __str__(self) -> str:
-        words = (one.fault or f"overlap {one.overlap:.2f}" for one in (self.before, self.after))
+        words = (
+            one.fault or (f"overlap {one.overlap:.2f}" if one.defective else "passed")
+            for one in (self.before, self.after)
+        )
         return ", now ".join(words)
 
 
@@ -54,15 +57,6 @@ class Comparison:
         """Of the first version, and of the second."""
         sides = [one.before for one in self.frames], [one.after for one in self.frames]
         return list(map(plant_figures, sides))
-
-
-def cannot_compare(project: Project, *names: str) -> str | None:
-    for name in names:
-        if not project.versions.has_weights(name):
-            return f"The weights of {name} have been pruned, so its proposals cannot be drawn."
-        if (kind := project.versions.summary(name)["task"]) != project.config().control.task.name:
-            return f"{name} proposes {kind}, which the labelling config now lacks."
-    return None
 
 
 def compare(
@@ -97,7 +91,10 @@ def draw_sheet(path: Path, project: Project, first: str, second: str, found: Com
             cells.append(
                 sheet.cell(pixels, caption, control.task.certain(truth), control.task.classes)
             )
-    sheet.save_sheet(path, f"Validation frames: the label, {first}, {second}", cells, control.task)
+    title = (
+        f"Validation frames: the label, {first}, {second}" if cells else "None was fixed or broken"
+    )
+    sheet.save_sheet(path, title, cells, control.task)
 
 
 def _key(project: Project, control: Control, version: str, label: Label) -> tuple[object, ...]:

@@ -8,7 +8,8 @@ from redis import RedisError
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import open_board
 from nextlabel.project import Project
-from nextlabel.store.versions import Pointer
+from nextlabel.store.labels import Label
+from nextlabel.store.versions import Pointer, labels_of
 
 
 def describe_versions(project: Project, newest: int | None = None) -> list[dict[str, Any]]:
@@ -48,24 +49,32 @@ def known_version(project: Project, typed: str) -> str:
     return name
 
 
-def changed_frames(project: Project, first: str, second: str) -> dict[str, list[dict[str, Any]]]:
+def cannot_run(project: Project, *names: str) -> str | None:
+    """Why one of those versions can propose nothing today."""
+    for name in names:
+        if not project.versions.has_weights(name):
+            return (
+                f"The weights of {name} have been pruned. Choose a newer version, and raise "
+                "NEXTLABEL_KEEP_VERSIONS to keep more."
+            )
+        if (kind := project.versions.summary(name)["task"]) != project.db.note("task")["task"]:
+            return f"{name} proposes {kind}, which the labelling config now lacks."
+    return None
+
+
+def changed_frames(project: Project, first: str, second: str) -> dict[str, list[Label]]:
     """The labels that the second version trained on or validated with, against the first's."""
     old, new = (
-        {label["task"]: label for label in manifest["trained_on"] + manifest["held_out"]}
+        {label.task: label for label in labels_of(manifest)}
         for manifest in map(project.versions.manifest, (first, second))
     )
     tasks = {
         "added": new.keys() - old.keys(),
-        "changed": {
-            task for task in new.keys() & old if new[task]["digest"] != old[task]["digest"]
-        },
+        "changed": {task for task in new.keys() & old if new[task].digest != old[task].digest},
         "removed": old.keys() - new.keys(),
     }
     every = old | new
-    return {
-        how: [every[task] | {"link": project.link(task)} for task in sorted(own)]
-        for how, own in tasks.items()
-    }
+    return {how: [every[task] for task in sorted(own)] for how, own in tasks.items()}
 
 
 def roll_back(project: Project, typed: str | None) -> str:
@@ -73,13 +82,10 @@ def roll_back(project: Project, typed: str | None) -> str:
 
     def choose(pointer: Pointer) -> str:
         name = known_version(project, typed) if typed else _previous(project, pointer)
-        if not project.versions.has_weights(name):
-            raise NextlabelError(
-                f"The weights of {name} have been pruned. Choose a newer version, and raise "
-                "NEXTLABEL_KEEP_VERSIONS to keep more."
-            )
-        if (kind := project.versions.summary(name)["task"]) != project.db.note("task")["task"]:
-            raise NextlabelError(f"{name} proposes {kind}, which the labelling config now lacks.")
+        if obstacle := cannot_run(project, name):
+            raise NextlabelError(obstacle)
+        if not (verdict := project.versions.summary(name)["verdict"])["promoted"]:
+            raise NextlabelError(f"{name} was rejected: {verdict['reason']}. Choose another.")
         return name
 
     name = project.versions.hold(choose)

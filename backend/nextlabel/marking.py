@@ -16,6 +16,7 @@ def add_marks(project: Project, marks: Sequence[Mark]) -> None:
             added = {*(project.db.note("marks") or ()), mark.name}
             project.db.set_note("marks", sorted(added))
             _save(project, marked)
+            project.refresh()
             if mark == REVIEW:
                 fill_tabs(project.studio, project.id, {TO_REVIEW: [], REWORK: []})
 
@@ -23,13 +24,15 @@ def add_marks(project: Project, marks: Sequence[Mark]) -> None:
 def remove_marks(project: Project) -> None:
     """One that an annotation uses stays: it is part of someone's work."""
     remove_tabs(project.studio, project.id)
+    kept = []
     for name in project.db.note("marks") or ():
         try:
             _save(project, MARKS[name].removed_from(project.refresh()["label_config"]))
         except LabelStudioError as error:
             if error.status != 400:
                 raise
-    project.db.set_note("marks", None)
+            kept.append(name)
+    project.db.set_note("marks", kept)
 
 
 def _save(project: Project, config: str) -> None:

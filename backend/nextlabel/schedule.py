@@ -26,7 +26,9 @@ def labels_lack(project: Project, labels: Sequence[Label]) -> str | None:
     if not (described := project.db.note("task")):
         return "the first round"
     task = TASKS[described["task"]](described)
-    return None if task.can_learn(frozenset(label.classes) for label in labels) else task.needs
+    if task.can_learn(frozenset(label.classes) for label in labels):
+        return None
+    return task.needs + ", once approved" * bool(project.db.note("reviewed"))
 
 
 def training_waits_for(project: Project, labels: Sequence[Label]) -> str | None:

@@ -84,7 +84,8 @@ def test_agreement_counts_between_two_people_alone():
     plain, pair = Checks(None, False, 0.5), [annotation(), annotation(2, REVIEWER)]
     assert state(plain, pair, widths=(8, 1)) == "verified"
     assert state(plain, pair, widths=(8, 1), overlap=2) == "agreement"
-    assert state(plain, pair, widths=(8, 5), overlap=2) == state(REVIEWED, pair) == "verified"
+    assert state(plain, pair, widths=(8, 5), overlap=2) == "verified"
+    assert [state(REVIEWED, pair, overlap=n) for n in (1, 2)] == ["review", "verified"]
     assert state(plain, [annotation(), annotation(2)], overlap=2) == "overlap"
     assert state(plain, [annotation(ground_truth=True)], overlap=2) == "verified"
     assert state(REVIEWED, [annotation(ground_truth=True)]) == "review"
@@ -94,7 +95,8 @@ def test_agreement_counts_between_two_people_alone():
 @pytest.mark.parametrize("name", ["label", "review"])
 def test_the_marks_are_never_learned_and_come_out_as_they_went_in(shape, name):
     config = (
-        write_config(shape, ["a", "b"]).replace('name="label"', f'name="{name}"') + "<!-- </x> -->"
+        write_config(shape, ["a", "b"]).replace('name="label"', f'name="{name}"') 
+    config = "<!-- <x> -->" + config.replace("<View>", '<View style="a>b">')
     )
     marked = with_mark(with_mark(config, "unusable"), "review")
     before, after = parse_config(config), parse_config(marked)

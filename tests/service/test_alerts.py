@@ -49,6 +49,7 @@ def test_an_alert_fires_once_and_clears_once(owned, monkeypatch, cause, words):
     for on in (False, True, True, False, False, True):
         cause(project, on)
         tell_owner(project, time.time())
+        tell_owner(Project(Settings(data_dir=project.settings.data_dir), "1.1"), time.time())
     assert [message["type"] for message in inbox.messages] == ["warning", "success", "warning"]
     assert words in inbox.messages[0]["message"]
 

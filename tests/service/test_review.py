@@ -46,7 +46,7 @@ def test_only_what_a_second_person_approves_is_trained_on(browser, page, backend
     )
     second, earlier = second_user(stage.studio), stage.label(*stage.split[:6])
     assert stage.connect("--review").settle()["labels"]["review"] == 6
-    assert "6 wait for a second person's approval" in stage.run("status").stdout
+    assert "6 waiting for a second person's approval" in stage.run("status").stdout
 
     def approve(api, annotation):
         body = {"result": [*annotation["result"], tick("approved")]}
@@ -80,7 +80,9 @@ def test_only_what_a_second_person_approves_is_trained_on(browser, page, backend
     others = sorted(stage.split[4:6], key=lambda one: -doubts[one["id"]].doubt)
     reviewer = log_in(browser, stage.studio, SECOND, PASSWORD)
     open_tab(reviewer, stage, "To review", [task, *others]).first.click()
-    choose(reviewer, "rejected")
+    expect(reviewer.locator('input[name="rejected"]')).to_be_in_viewport()
+    reviewer.wait_for_load_state("networkidle")
+    reviewer.keyboard.press("n")
     save(reviewer, "^(submit|update)$")
     stage.until(lambda status: status["labels"]["rework"] == 1)
     stage.settle(verified=4)

@@ -165,3 +165,6 @@ def test_pruning_keeps_manifests_and_whatever_serves(project):
     )
     with pytest.raises(NextlabelError, match="v1 have been pruned"):
         roll_back(project, "1")
+    project.db.set_note("task", Masks(("a",)).describe())
+    with pytest.raises(NextlabelError, match="v6 was rejected"):
+        roll_back(project, "V6")

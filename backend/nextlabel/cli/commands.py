@@ -115,7 +115,7 @@ def connect(
         f"{connected.link()}\n"
         f"To follow it: nextlabel status --project {project}, or {backend_url}/dashboard"
     )
-    if review:
+    if "review" in connected.config().marks:
         typer.echo("Labels, earlier ones too, wait in the tab To review for a second person.")
 
 
@@ -125,18 +125,19 @@ def disconnect(project: ProjectId) -> None:
     from nextlabel.project import known_project
     from nextlabel.wiring import disconnect
 
-    disconnect(known_project(load_settings(), project))
+    disconnect(known := known_project(load_settings(), project))
     typer.echo(f"Project {project} is disconnected, and its settings are as they were.")
+    if kept := known.db.note("marks"):
+        typer.echo(f"The controls {' and '.join(kept)} stay, since annotations use them.")
 
 
 @app.command()
-def status(project: ProjectId, as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
+def status(project: lineage.AnyProject = None, as_json: lineage.AsJson = False) -> None:
     """Show labels, queue, jobs, versions, and what nextlabel waits for."""
     from nextlabel.cli.report import print_status
-    from nextlabel.project import known_project
     from nextlabel.status import project_status
 
-    found = project_status(known_project(load_settings(), project))
+    found = project_status(lineage.open_project(project))
     if as_json:
         typer.echo(json.dumps(found, indent=1))
     else:

@@ -26,7 +26,7 @@ def versions(project: AnyProject = None, as_json: AsJson = False) -> None:
     from nextlabel.cli.report import print_versions
     from nextlabel.history import describe_versions
 
-    described = describe_versions(_open(project))
+    described = describe_versions(open_project(project))
     if as_json:
         typer.echo(json.dumps(described, indent=1))
     else:
@@ -44,19 +44,19 @@ def diff(
     from rich.progress import Progress
 
     from nextlabel.cli.report import print_lines
-    from nextlabel.diff import cannot_compare, compare, draw_sheet
-    from nextlabel.history import changed_frames, known_version
+    from nextlabel.diff import compare, draw_sheet
+    from nextlabel.history import cannot_run, changed_frames, known_version
 
-    opened = _open(project)
+    opened = open_project(project)
     first, second = known_version(opened, first), known_version(opened, second)
     lines = {
         f"{how.title()} ({len(labels):,})": [
-            f"task {label['task']}: {', '.join(label['classes']) or 'clean'}" for label in labels
+            f"task {label.task}: {', '.join(label.classes) or 'clean'}" for label in labels
         ]
         or ["none"]
         for how, labels in changed_frames(opened, first, second).items()
     }
-    if obstacle := cannot_compare(opened, first, second):
+    if obstacle := cannot_run(opened, first, second):
         return print_lines(lines | {"Validation": [obstacle]})
     with Progress(transient=True) as progress:
         row = progress.add_task("Comparing")
@@ -91,14 +91,16 @@ def rollback(
     """Serve an earlier version, at once and until it is released."""
     from nextlabel import history
 
-    opened = _open(project)
+    opened = open_project(project)
     if release and version:
         raise NextlabelError("Give a version to hold, or --release, and not both.")
     if release:
         typer.echo(f"Released. {history.release(opened)} serves, until a successor is promoted.")
     else:
-        name = history.roll_back(opened, version)
-        typer.echo(f"{name} serves, until `nextlabel rollback --project {opened.id} --release`.")
+        before, name = opened.versions.serving(), history.roll_back(opened, version)
+        typer.echo(f"{name} serves, and nothing replaces it until `nextlabel rollback --release`.")
+        if before not in (None, name):
+            typer.echo(f"To undo this, roll back to {before}.")
 
 
 @app.command()
@@ -111,7 +113,7 @@ def suspects(
     from nextlabel.cli.report import print_lines
     from nextlabel.suspects import list_suspects
 
-    found = list_suspects(_open(project))
+    found = list_suspects(open_project(project))
     if as_json:
         typer.echo(json.dumps((found or [])[:top], indent=1))
     elif found:
@@ -125,7 +127,7 @@ def suspects(
         )
 
 
-def _open(id: int | None) -> "Project":
+def open_project(id: int | None) -> "Project":
     from nextlabel.project import known_keys, known_project
 
     settings = load_settings()

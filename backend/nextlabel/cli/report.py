@@ -20,8 +20,10 @@ def print_status(status: dict[str, Any]) -> None:
         "Labels": [
             "{verified:,} verified ({with_objects:,} with objects), {skipped:,} skipped, "
             "{unusable:,} flagged unusable, {unreadable:,} unreadable".format(**labels),
-            ", ".join(f"{labels[s]:,} wait for {what}" for s, what in WAITING.items() if labels[s])
-            or "0 wait for a second person",
+            ", ".join(
+                f"{labels[s]:,} waiting for {what}" for s, what in WAITING.items() if labels[s]
+            )
+            or "0 waiting for a second person",
         ],
         "Budget": _budget(status["budget"]) if status["budget"] else [],
         "Queue": [f"{queue['ranked']:,} ranked" + (f", checked {age:,.0f} s ago" if age else "")],
@@ -92,7 +94,7 @@ def _pick(pick: dict[str, Any]) -> str:
 
 
 def _corrections(rates: Mapping[str, Any]) -> list[str]:
-    line = "{rate:.0%} ({low:.0%} to {high:.0%}) on the last {labels} "
+    line = "{rate:.0%} ({low:.0%} to {high:.0%}) on the last {labels} of the "
     picks = {"random": "random picks, a fair sample", "picked": "other picks, which are harder"}
     return [line.format(**rates[kind]) + what for kind, what in picks.items() if rates.get(kind)]
 
@@ -120,7 +122,9 @@ def _lineage(version: dict[str, Any]) -> list[str]:
             "({false_alarms} of {good})"
         )
     lines = [
-        head + ", weights pruned" * version["pruned"],
+        head
+        + f" and {version['held_out']:,} held out" * bool(version["held_out"])
+        + ", weights pruned" * version["pruned"],
         scores and f"{version['metric']} {version['score']:.2f}: {scores}",
         "; ".join(plant).format(**version),
         f"{'promoted' if version['promoted'] else 'rejected'}: {version['reason']}",

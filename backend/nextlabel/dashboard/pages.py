@@ -4,10 +4,11 @@ import time
 from typing import Any
 
 from nextlabel.dashboard import charts
-from nextlabel.diff import cannot_compare, compare
-from nextlabel.history import changed_frames, describe_versions, known_version
+from nextlabel.diff import compare
+from nextlabel.history import cannot_run, changed_frames, describe_versions, known_version
 from nextlabel.pictures.thumbnails import colour
 from nextlabel.project import Project
+from nextlabel.store.labels import WAITING
 from nextlabel.suspects import list_suspects
 from nextlabel_model.tasks import TASKS, Located
 
@@ -20,6 +21,7 @@ def overview(project: Project, status: Facts) -> Facts:
     versions = describe_versions(project, VERSIONS)
     return {
         "serving": next((v for v in versions if v["name"] == status["serving"]), None),
+        "waiting": sum(status["labels"][state] for state in WAITING),
         "curve": charts.learning_curve(versions),
         "picks": project.picks.queue()[:6],
         "requested": bool(project.db.note("training_requested")),
@@ -36,7 +38,7 @@ def versions(project: Project, status: Facts) -> Facts:
 
 def diff(project: Project, first: str, second: str) -> Facts:
     first, second = known_version(project, first), known_version(project, second)
-    obstacle, deadline = cannot_compare(project, first, second), time.monotonic() + COMPARE_SECONDS
+    obstacle, deadline = cannot_run(project, first, second), time.monotonic() + COMPARE_SECONDS
     found = (
         None
         if obstacle
@@ -58,7 +60,7 @@ def labels(project: Project, status: Facts) -> Facts:
         "course": rates and charts.correction_course(rates["over_time"], rates["random"]),
         "suspects": suspects and suspects[:SUSPECTS],
         "classes": {label.task: label.classes for label in project.labels.verified()},
-        "reviewed": bool(project.db.note("reviewed")),
+        "reviewed": project.db.note("reviewed") or "review" in (project.db.note("marks") or ()),
         "legend": _legend(project),
     }
 

@@ -1,5 +1,6 @@
 """Measuring a label against the proposal that its annotator was shown."""
 
+import math
 from datetime import datetime
 from typing import Any
 
@@ -24,7 +25,7 @@ def note_correction(
     project.corrections.put(
         Corrected(
             answer.task,
-            datetime.fromisoformat(annotation["created_at"]).timestamp(),
+            _made(annotation),
             shown.version,
             reason,
             change(task, proposed, truth),
@@ -37,13 +38,19 @@ def note_correction(
 
 def _shown(project: Project, control: Control, answer: Answer, annotation: Json) -> Proposal | None:
     """The one that the editor copied. After a draft it no longer says, and then the newest."""
-    served = project.proposals.served(
-        answer.task, source(control, control.picture.url(answer.data))
+    drawn_for = source(control, control.picture.url(answer.data))
+    parent = next(
+        (p for p in answer.predictions if p["id"] == annotation.get("parent_prediction")), None
     )
-    for parent in answer.predictions:
-        if parent["id"] == annotation.get("parent_prediction"):
-            named = [
-                p for p in served if project.version_label(p.version) == parent["model_version"]
-            ]
-            served = named or [p for p in served if p.result == parent["result"]]
+    # A reviewer's look at an older label has a proposal drawn too, which its author never saw.
+    served = project.proposals.served(
+        answer.task, drawn_for, math.inf if parent else _made(annotation)
+    )
+    if parent:
+        named = [p for p in served if project.version_label(p.version) == parent["model_version"]]
+        served = named or [p for p in served if p.result == parent["result"]]
     return served[0] if served else None
+
+
+def _made(annotation: Json) -> float:
+    return datetime.fromisoformat(annotation["created_at"]).timestamp()

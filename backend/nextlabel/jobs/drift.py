@@ -6,23 +6,26 @@ import numpy as np
 
 from nextlabel.models import features
 from nextlabel.project import Project
+from nextlabel.store.versions import labels_of
 from nextlabel_model import drift
 from nextlabel_model.learners.features import Projection
 
-ADAPTED = 10  # labels since the alert, from which a promoted version clears it
+ADAPTED = 10  # labels made since the alert, from which a promoted version clears it
 
 
-def watch_for_drift(project: Project, projection: Projection, labels: int) -> None:
-    if not (serving := project.versions.serving()):
+def watch_for_drift(project: Project, projection: Projection) -> None:
+    pointer, alert = project.versions.pointer(), project.db.note("drift")
+    if not pointer.serving:
         return
-    shifted, alert = _frames_shifted(project, projection), project.db.note("drift")
-    if alert:
-        version = project.versions.summary(project.versions.pointer().next or serving)
-        if version["trained_on"] + version["held_out"] >= alert["labels"] + ADAPTED:
+    if cause := _frames_shifted(project, projection) or (
+        not alert and _corrections_surprise(project)
+    ):
+        project.db.set_note("drift", {"after": project.labels.last_annotation(), "cause": cause})
+    elif alert:
+        learned = labels_of(project.versions.manifest(pointer.next or pointer.serving))
+        if sum(label.annotation > alert["after"] for label in learned) >= ADAPTED:
             project.db.set_note("drift", None)
             project.db.set_note("drift_cleared", time.time())
-    elif cause := shifted or _corrections_surprise(project):
-        project.db.set_note("drift", {"time": time.time(), "labels": labels, "cause": cause})
 
 
 def _corrections_surprise(project: Project) -> str | None:

@@ -111,7 +111,7 @@ def _copy(
     give_fold: Callable[[Frame, list[str]], None],
 ) -> None:
     flag, checks = project.config().marks.get(UNUSABLE.name), _checks(project)
-    flagged = any(ticked(annotation, flag) for annotation in answer.annotations + answer.skips)
+    flagged = any(ticked(annotation, flag) for annotation in answer.annotations or answer.skips)
     if not answer.annotations and not flagged:
         project.labels.set_aside(*place, None)
         return

@@ -40,27 +40,26 @@ def keep_watch(settings: Settings) -> None:
 
 
 def tell_owner(project: Project, now: float) -> None:
+    if not (addresses := _channels(project.tuning)):
+        return
     with suppress(Timeout), project.lock("alerts").acquire(timeout=0):
-        raised = raised_alerts(project) if project.wiring else {}
-        known: dict[str, Any] = project.db.note("alerts") or {}
-        for name in raised:
-            known.setdefault(name, {"since": now, "told": []})
-        addresses = _channels(project.tuning)
-        paused = now < (project.db.note("undelivered") or 0) + RETRY_SECONDS
-        failed = False
+        if now < (project.db.note("undelivered") or 0) + RETRY_SECONDS:
+            return
+        raised, failed = raised_alerts(project) if project.wiring else {}, False
+        known: dict[str, Any] = {name: {"since": now, "told": []} for name in raised}
+        known |= project.db.note("alerts") or {}
         for name, alert in known.items():
-            alert["told"] = [channel for channel in alert["told"] if channel in addresses]
-            due = name in raised and now >= alert["since"] + GRACE_SECONDS.get(name, 0)
-            for channel, address in () if paused else addresses.items():
-                told = channel in alert["told"]
-                if (name not in raised) if told else due:
-                    if _send(project, address, name, raised.get(name)):
-                        alert["told"] = sorted({*alert["told"]} ^ {channel})
-                    else:
-                        failed = True
+            told = set(alert["told"])
+            if name not in raised:
+                told &= addresses.keys()
+                due = set(told)
+            else:  # those that another process has told, under other settings, stay told
+                lasted = now >= alert["since"] + GRACE_SECONDS.get(name, 0)
+                due = addresses.keys() - told if lasted else set()
+            sent = {one for one in due if _send(project, addresses[one], name, raised.get(name))}
+            alert["told"], failed = sorted(told ^ sent), failed or sent != due
         project.db.set_note("alerts", {n: a for n, a in known.items() if n in raised or a["told"]})
-        if not paused:
-            project.db.set_note("undelivered", now if failed else None)
+        project.db.set_note("undelivered", now if failed else None)
 
 
 def _channels(tuning: Tuning) -> dict[str, str]:

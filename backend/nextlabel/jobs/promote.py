@@ -37,7 +37,11 @@ def offer(
     )
     name = None
     while name is None:  # another job may promote while this one measures
-        current = project.versions.serving()
+        pointer = project.versions.pointer()
+        if parent in pointer.withdrawn:  # by a rollback while it trained
+            project.db.set_note("training_requested", True)
+            return
+        current = pointer.serving
         serving = _loadable(project, current)
         if isinstance(serving, Finetuned) and serving.task != learner.task:
             # After a label is added, a successor must still be no worse on the others.

@@ -17,7 +17,7 @@ from nextlabel.jobs.publish import (
     refresh_proposals,
     would_abort_a_sync,
 )
-from nextlabel.jobs.review import update_tabs
+from nextlabel.jobs.review import update_tabs, weigh_waiting
 from nextlabel.models import features, read_projection
 from nextlabel.project import Project
 from nextlabel.schedule import changed_labels, training_waits_for
@@ -90,15 +90,16 @@ def rank(job: Job) -> None:
     publish(project, control, batch)
     _note_round(project, read, ran_dry=ran_dry)
 
-    unweighed = update_tabs(project, control, loop.scout, _spare_time(job, 0.5, 10))
+    update_tabs(project)
     maps = {pick.id: loop.doubt_map(pool[pick.id]) for pick in batch[:MAPPED]}
     project.picks.set_doubt_maps({task: own for task, own in maps.items() if own is not None})
     _offer_scout(job, memory, labels, examples)
-    watch_for_drift(project, projection, len(labels))
+    watch_for_drift(project, projection)
     if training_waits_for(project, labels) is None:
         job.ask("train")
     job.progress("drawing proposals")
     undrawn = refresh_proposals(project, control, _spare_time(job, 1, 10))
+    unweighed = weigh_waiting(project, control, loop.scout, _spare_time(job, 0.5, 10))
     if backlog or unscored or undrawn or unweighed:
         job.ask("rank")
 

@@ -10,7 +10,7 @@ from nextlabel.jobs.promote import offer
 from nextlabel.models import features, read_projection, training_recipe
 from nextlabel.project import Project
 from nextlabel.schedule import training_run, training_waits_for
-from nextlabel.store.labels import Label
+from nextlabel.store.labels import WAITING, Label
 from nextlabel.store.lineage import warm_starts
 from nextlabel.suspects import note_suspects
 from nextlabel_model.folds import VALIDATION
@@ -45,11 +45,15 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     model = Finetuned.fit(control.task, examples, recipe, cache, tuning.seed, start, progress)
     if project.config().control.task != control.task:
         return  # the config's labels changed meanwhile, which makes another run due
+    trained_on = [label for label in labels if label.fold != VALIDATION]
+    unchecked = {label.task for label in project.labels.having(*WAITING, "unusable")}
+    if any(label.task in unchecked for label in trained_on):  # rejected or flagged meanwhile
+        project.db.set_note("training_requested", True)
+        return
     # Labelling has gone on meanwhile, and the verdict is due on today's validation fold.
     today = project.labels.verified()
     examples = project.examples(today, control)
     trial = Trial(examples, lambda: job.progress("validating"))
-    trained_on = [label for label in labels if label.fold != VALIDATION]
     held_out = [label for label in today if label.fold == VALIDATION]
     offer(project, trial, model, trained_on, held_out, parent)
 

@@ -1,7 +1,7 @@
 """The two controls that speak of a label or a frame, and are never learned or proposed."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from xml.sax.saxutils import quoteattr
 
@@ -14,34 +14,35 @@ APPROVED, REJECTED = "approved", "rejected"
 @dataclass(frozen=True)
 class Mark:
     name: str
-    choices: tuple[str, ...]
-    """Their XML."""
+    keys: Mapping[str, str]
+    """For each choice. They come late in the editor's own order, so labels keep theirs."""
 
     def is_tag(self, tag: Tag) -> bool:
-        values = {re.findall('value="(.*?)"', choice)[0] for choice in self.choices}
         stored = {option.stored.casefold() for option in tag.options}
-        return tag.kind == "choices" and self.name in tag.name.casefold() and stored == values
+        return tag.kind == "choices" and self.name in tag.name.casefold() and stored == {*self.keys}
 
     def added_to(self, config: str, picture: str, names: Iterable[str]) -> str:
-        """At the end, so that the other controls keep their keys, and the rest stays as typed."""
+        """At the top, since an image fills a laptop's screen. The rest stays as it was typed."""
         name = f"nextlabel_{self.name}" if self.name in names else self.name
-        choices = "".join(self.choices)
-        if re.search(r"""(?i)hotkey\s*=\s*["']x["']""", config):
-            choices = choices.replace(' hotkey="x"', "")
-        end = re.sub("(?s)<!--.*?-->", lambda comment: " " * len(comment[0]), config).rindex("</")
+        taken = re.findall(r"""hotkey\s*=\s*["'](.*?)["']""", config.lower())
+        choices = "".join(
+            f'<Choice value="{value}"' + f' hotkey="{key}"' * (key not in taken) + "/>"
+            for value, key in self.keys.items()
+        )
         tag = f'<Choices name="{name}" toName={quoteattr(picture)} showInline="true">'
-        return f"{config[:end]}  {tag}{choices}</Choices>\n{config[end:]}"
+        top = next(found for found in _TAGS.finditer(config) if found["opening"]).end()
+        return f"{config[:top]}\n  {tag}{choices}</Choices>{config[top:]}"
 
     def removed_from(self, config: str) -> str:
         """If it is as it was added."""
-        choices = re.escape("".join(self.choices)).replace(r'\ hotkey="x"', '(?: hotkey="x")?')
-        return re.sub(
-            f'  <Choices name="(?:nextlabel_)?{self.name}" [^>]*>{choices}</Choices>\n', "", config
-        )
+        choices = "".join(f'<Choice value="{value}"[^>]*/>' for value in self.keys)
+        tag = f'<Choices name="(nextlabel_)?{self.name}" [^>]*>'
+        return re.sub(f"\n  {tag}{choices}</Choices>", "", config)
 
 
-REVIEW = Mark("review", (f'<Choice value="{APPROVED}"/>', f'<Choice value="{REJECTED}"/>'))
-UNUSABLE = Mark("unusable", ('<Choice value="unusable" hotkey="x"/>',))
+_TAGS = re.compile(r"""<!--.*?-->|(?P<opening><\w(?:"[^"]*"|'[^']*'|[^>"'])*>)""", re.DOTALL)
+REVIEW = Mark("review", {APPROVED: "y", REJECTED: "n"})
+UNUSABLE = Mark("unusable", {"unusable": "x"})
 MARKS = {mark.name: mark for mark in (UNUSABLE, REVIEW)}
 
 

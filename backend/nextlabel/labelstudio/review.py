@@ -71,7 +71,7 @@ class Checks:
         pairs = [
             (a, b) for a, b in combinations(standing, 2) if a["completed_by"] != b["completed_by"]
         ]
-        for first, second in pairs:
+        for first, second in pairs if answer.overlap > 1 else ():
             if agreement(task, truths[first["id"]], truths[second["id"]]) >= self.agreement:
                 return "verified", first
         return "review" if self.reviewed else "agreement" if pairs else "overlap", standing[0]

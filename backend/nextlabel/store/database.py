@@ -41,7 +41,7 @@ CREATE TABLE IF NOT EXISTS picks (
     score REAL, shown TEXT);
 CREATE TABLE IF NOT EXISTS proposals (
     task INTEGER NOT NULL, version TEXT NOT NULL, source TEXT NOT NULL, confidence REAL,
-    result BLOB NOT NULL, served INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (task, version));
+    result BLOB NOT NULL, served REAL NOT NULL DEFAULT 0, PRIMARY KEY (task, version));
 CREATE TABLE IF NOT EXISTS wanted (task INTEGER PRIMARY KEY);
 PRAGMA user_version = {FORMAT};
 COMMIT;

@@ -130,6 +130,10 @@ class Labels:
     def results(self, digest: str) -> Any:
         return unpack(self.db.rows("SELECT results FROM results WHERE digest = ?", digest)[0][0])
 
+    def last_annotation(self) -> int:
+        """Label Studio numbers them in the order in which they are made."""
+        return int(self.db.rows("SELECT coalesce(max(annotation), 0) FROM labels")[0][0])
+
     def counts(self) -> dict[str, int]:
         found = self.db.rows("SELECT state, count(*) FROM labels GROUP BY state")
         return dict.fromkeys(STATES, 0) | dict(found)

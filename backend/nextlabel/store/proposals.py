@@ -1,5 +1,6 @@
 """The proposals made so far. Those that an annotator may have seen are kept for good."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -29,12 +30,12 @@ class Proposals:
         )
         return Proposal(rows[0][0], unpack(rows[0][1]), rows[0][2]) if rows else None
 
-    def served(self, task: int, source: str) -> list[Proposal]:
-        """Newest first."""
+    def served(self, task: int, source: str, before: float) -> list[Proposal]:
+        """Those first served before that time, newest first."""
         rows = self.db.rows(
             "SELECT version, result, confidence FROM proposals WHERE task = ? AND source = ? "
-            "AND served ORDER BY rowid DESC",
-            *(task, source),
+            "AND served AND served < ? ORDER BY served DESC",
+            *(task, source, before),
         )
         return [Proposal(version, unpack(result), sure) for version, result, sure in rows]
 
@@ -47,8 +48,8 @@ class Proposals:
 
     def mark_served(self, versions: Iterable[tuple[int, str]]) -> None:
         self.db.each(
-            "UPDATE proposals SET served = 1 WHERE task = ? AND version = ? AND NOT served",
-            versions,
+            "UPDATE proposals SET served = ? WHERE task = ? AND version = ? AND NOT served",
+            ((time.time(), *version) for version in versions),
         )
 
     def want(self, tasks: Iterable[int]) -> None:

@@ -166,8 +166,12 @@ def made_for(manifest: Manifest, task: Mapping[str, Any]) -> bool:
 
 def labels_known_to(manifest: Manifest | None) -> dict[int, str]:
     """The digest of each task's label when that version was made."""
-    listed = manifest["trained_on"] + manifest["held_out"] if manifest else []
-    return {label["task"]: label["digest"] for label in listed}
+    return {label.task: label.digest for label in labels_of(manifest)} if manifest else {}
+
+
+def labels_of(manifest: Manifest) -> list[Label]:
+    """Those that it trained on, and those that it was validated with."""
+    return [Label(**label) for label in manifest["trained_on"] + manifest["held_out"]]
 
 
 def _listed(labels: Sequence[Label]) -> list[dict[str, object]]:

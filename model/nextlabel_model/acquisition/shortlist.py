@@ -16,7 +16,7 @@ REASONS = {
     "varied": "unlike the other picks, with no model asked",
     "uncertain": "the model doubts it, and others like it",
     "novel": "it has a patch unlike anything seen",
-    "spare": "drawn at random, since the strategy had only near-duplicates left",
+    "spare": "drawn at random, so that the queue does not run dry",
 }
 
 
