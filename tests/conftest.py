@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+import torch
 from hypothesis import settings
 from playwright.sync_api import expect, sync_playwright
 
@@ -19,6 +20,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One process has Label Studio. The other's tests use the time that it spends waiting."""
+    for item in items:
+        group = "services" if "label_studio_program" in item.fixturenames else "alone"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
+def pytest_runtest_setup(item):
+    if item.nodeid.endswith("@alone") and "OMP_NUM_THREADS" not in os.environ:
+        os.environ["OMP_NUM_THREADS"] = "1"
+        torch.set_num_threads(1)
+        os.nice(10)  # as the backend's train worker
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -10,7 +10,7 @@ from nextlabel_model.learners.learner import Learner
 from nextlabel_model.tasks.task import Objection
 
 COMMON = 0.1  # an objection that is raised as often as that share of the labels says nothing
-MARGIN = 0.6  # so that a small lead over a strong, common objection stays small
+MARGIN = 2  # so that a small lead over a strong, common objection stays small
 
 
 def doubt_in(learner: Learner, example: Example) -> float:

@@ -94,10 +94,8 @@ def test_agreement_counts_between_two_people_alone():
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("name", ["label", "review"])
 def test_the_marks_are_never_learned_and_come_out_as_they_went_in(shape, name):
-    config = (
-        write_config(shape, ["a", "b"]).replace('name="label"', f'name="{name}"') 
+    config = write_config(shape, ["a", "b"]).replace('name="label"', f'name="{name}"')
     config = "<!-- <x> -->" + config.replace("<View>", '<View style="a>b">')
-    )
     marked = with_mark(with_mark(config, "unusable"), "review")
     before, after = parse_config(config), parse_config(marked)
     assert (after.control, after.unserved, after.marks.keys()) == (before.control, (), MARKS.keys())

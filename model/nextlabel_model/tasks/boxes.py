@@ -203,20 +203,23 @@ class Boxes(Located):
         return counts
 
     def objections(self, output: Detections, truth: Detections) -> Iterator[Objection]:
-        iou = box_iou(output.xyxy, truth.xyxy)
-        on, same = iou >= 0.5, output.channel[:, None] == truth.channel
-        support = (output.confidence[:, None] * (on & same)).max(0, initial=0)
+        iou, same = box_iou(output.xyxy, truth.xyxy), output.channel[:, None] == truth.channel
+        # No sharp edge at 0.5: small boxes often fall just short of it.
+        fit = ((iou - 0.2) / 0.4).clip(0, 1) * (same | (truth.channel == 0))
+        support = (output.confidence[:, None] * fit).max(0, initial=0)
         for channel, own in zip(truth.channel.tolist(), support.tolist(), strict=True):
             if channel:
                 yield Objection("unfounded", channel, 1 - own)
-        for at in np.flatnonzero(~(on & (same | (truth.channel == 0))).any(1)):
-            channel, confidence = int(output.channel[at]), float(output.confidence[at])
-            if on[at].any():
-                yield Objection("confused", channel, confidence - support[on[at]].max())
+        unmatched = output.confidence * (1 - fit.max(1, initial=0))
+        for at in np.flatnonzero(unmatched):
+            channel, strength = int(output.channel[at]), float(unmatched[at])
+            if (other := (iou[at] >= 0.5) & ~same[at]).any():
+                yield Objection("confused", channel, strength - support[other].max())
                 continue
-            yield Objection("missing", channel, confidence)
+            yield Objection("missing", channel, strength)
             if (beside := same[at] & (iou[at] > 0)).any():
-                yield Objection("shifted", channel, confidence - support[beside].min())
+                own = support[beside].min()
+                yield Objection("shifted", channel, strength * (1 - own) - own / 2)
 
     def score(self, tally: tallies.Tally, thresholds: Sequence[float]) -> float:
         return tallies.mean(tallies.average_precisions(tally))
