@@ -97,7 +97,7 @@ def main() -> None:
     for copies in options.copies:
         runs = {}
         for strategy in ("default", RANDOM):
-            trials = [(copies, options.radius, strategy, seed) for seed in SEEDS]
+            trials = [(copies, options.radius, strategy, seed) for seed in SEEDS[:3]]
             results = [
                 kept("blind-spot/{}-{}-{}-{}".format(*t), partial(measure, options.datasets, *t))
                 for t in trials

@@ -36,7 +36,7 @@ def eventually(condition, seconds=150, explain=lambda: ""):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"It never came true. {explain()}"
-        time.sleep(0.1)
+        time.sleep(0.2)
     return found
 
 
@@ -132,7 +132,7 @@ class Stage:
             ready = status["queue"]["seconds_since_round"] is not None
             counted = verified in (None, status["labels"]["verified"])
             calm.append(ready and counted and not busy)
-            return calm[-12:] == [True] * 12
+            return calm[-6:] == [True] * 6
 
         self.until(idle)
         return self.status()

@@ -86,11 +86,10 @@ def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_s
     assert stage.annotator.next_task()["predictions"][0]["model_version"].endswith(first["name"])
     stage.label(held)
 
+    stage.call("DELETE", f"/api/annotations/{first['trained_on'][0]['annotation']}")
     second = stage.train()
-    assert second["parent"] == first["name"]
-    assert tasks_of(second["trained_on"]) > tasks_of(first["trained_on"]) | tasks_of(late)
-    stage.call("DELETE", f"/api/annotations/{late[0]['id']}")
-    assert stage.train()["parent"] == first["name"]
+    assert second["parent"] is None
+    assert tasks_of(second["trained_on"]) > tasks_of(first["trained_on"][1:]) | tasks_of(late)
 
     secrets = [PASSWORD, SECRET, stage.studio.token, personal_token(stage.studio)]
     for path in [backend.log, *stage.project.directory.rglob("*.json"), stage.project.db._path]:

@@ -48,5 +48,6 @@ def test_simulate_reads_a_project_and_changes_nothing(tmp_path, studio, backend,
     assert "default: " in done.stdout, done.stderr
     [run, _] = json.loads((tmp_path / "out/runs.json").read_bytes())["reference"]
     assert set(run["picked"]) < {f"task {task['id']}" for task in stage.split[:15]}
-    assert (len(run["picked"]), run["score"][-1] > 0.4) == (13, True)
+    assert len(run["picked"]) >= 12  # up to a fifth are held out
+    assert run["score"][-1] > 0.4
     assert (stage.facts, stage.rows(), (tmp_path / "projects").exists()) == (before, [], False)

@@ -60,12 +60,12 @@ def _train(job: Job, labels: Sequence[Label]) -> None:
     teachable = control.task.can_learn(example.present for example in examples)
     if not teachable or not (projection := read_projection(project.directory)):
         return
-    scouting = Scouting(control.task, cache, projection, thorough=True)
+    scouting = Scouting(control.task, cache, projection, thorough=trial.can_validate)
     if tuning.budget:
         tick = partial(job.progress, "measuring the learning curve")
         curve = forecast(control.task, examples, scouting, tuning.seed, tick)
         project.db.set_note("forecast", curve)
-    job.progress("fitting a thorough scout")
+    job.progress("fitting the scout")
     scout, serving = scouting.fit(examples, tuning.seed), project.versions.serving()
     # The validation fold decides which of the two learners pre-annotates.
     if (
