@@ -70,12 +70,18 @@ def test_the_commands_work_with_no_internet_and_go_past_a_bad_file(tmp_path, toy
     assert (tmp_path / "next.sheet.jpg").exists()
 
 
-def test_with_no_labels_odd_images_share_the_batch_and_features_are_kept(panels, monkeypatch):
-    first = nextlabel.rank(panels.root, top=10)
+def test_with_no_labels_rare_defects_are_in_the_first_batch_and_features_are_kept(
+    tmp_path, panels, monkeypatch
+):
+    splits = [name for name in panels.pool if panels.truth(name).any()]
+    (folder := tmp_path / "frames").mkdir()
+    for name in set(panels.pool) - set(splits[3:]):
+        (folder / name).write_bytes(panels.image_path(name).read_bytes())
+    first = nextlabel.rank(folder, top=10)
     assert [pick.reason for pick in first] == ["varied"] * 9 + ["random"]
-    assert sum(panels.truth(pick.image).any() for pick in first) >= 4
+    assert len({pick.image for pick in first} & set(splits)) >= 2
     monkeypatch.delattr("nextlabel_model.learners.features.Features.raw")
-    assert nextlabel.rank(panels.root, top=10) == first
+    assert nextlabel.rank(folder, top=10) == first
 
 
 def test_nothing_is_overwritten_and_each_mistake_is_named(tmp_path, toys):
