@@ -33,7 +33,7 @@ install: .venv/installed .venv-label-studio/installed
 	@touch $@
 
 .venv/dev-installed: .venv/installed
-	$(BIN)/pip install -c constraints.txt -e '.[dev,label-studio-ml]'
+	$(BIN)/pip install -c constraints.txt -e '.[dev,label-studio-ml,phrases]'
 	@# A peer for the tests. Of what it requires it needs only what `dev` has, and not Jupyter.
 	$(BIN)/pip install --no-deps baal==2.1.0
 	@touch $@

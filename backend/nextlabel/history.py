@@ -89,7 +89,7 @@ def roll_back(project: Project, typed: str | None) -> str:
         return name
 
     name = project.versions.hold(choose)
-    _redraw(project)
+    redraw(project)
     return name
 
 
@@ -98,7 +98,7 @@ def release(project: Project) -> str | None:
     if not project.versions.pointer().held:
         raise NextlabelError(f"Project {project.id} is not held at a version: nothing to release.")
     project.versions.release()
-    _redraw(project)
+    redraw(project)
     return project.versions.serving()
 
 
@@ -110,7 +110,7 @@ def _previous(project: Project, pointer: Pointer) -> str:
     raise NextlabelError("No version served before this one. `nextlabel versions` lists them all.")
 
 
-def _redraw(project: Project) -> None:
+def redraw(project: Project) -> None:
     """Label All Tasks follows the pointer by itself. The table's rows need a round."""
     with suppress(RedisError, NextlabelError):  # with no backend running, its first round will
         open_board(project.settings).ask("rank", project.key)

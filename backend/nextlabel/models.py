@@ -12,10 +12,11 @@ from nextlabel.project import Project
 from nextlabel.settings import Settings, Tuning
 from nextlabel_model.device import Device, choose_device
 from nextlabel_model.files import write_whole
-from nextlabel_model.learners import Learner, restore
 from nextlabel_model.learners.features import BACKBONE, Features, Projection
 from nextlabel_model.learners.finetuned import ON_GPU, Recipe
+from nextlabel_model.learners.learner import Learner
 from nextlabel_model.learners.pretrained import full_name
+from nextlabel_model.learners.registry import restore
 
 _learners: LRUCache[tuple[Path, str], Learner] = LRUCache(8)
 _loading = threading.Lock()

@@ -16,10 +16,12 @@ from nextlabel.labelstudio.control import Control
 from nextlabel.labelstudio.images import download_image
 from nextlabel.labelstudio.projects import Json, project_key, read_project
 from nextlabel.settings import Settings
+from nextlabel.store.arrivals import Arrivals
 from nextlabel.store.corrections import Corrections
 from nextlabel.store.database import Database
 from nextlabel.store.labels import Label, Labels
 from nextlabel.store.picks import Picks
+from nextlabel.store.pins import Pins
 from nextlabel.store.proposals import Proposals
 from nextlabel.store.reviews import Reviews
 from nextlabel.store.tasks import KnownImage, Tasks
@@ -43,6 +45,8 @@ class Project:
         self.tasks, self.labels, self.picks = Tasks(self.db), Labels(self.db), Picks(self.db)
         self.proposals, self.versions = Proposals(self.db), Versions(self.directory / "versions")
         self.reviews, self.corrections = Reviews(self.db), Corrections(self.db)
+        self.arrivals, self.pins = Arrivals(self.db, self.directory / "arrivals"), Pins(self.db)
+        self.exports = self.directory / "exports"
 
     @property
     def studio(self) -> LabelStudio:
@@ -83,6 +87,11 @@ class Project:
         """As of the last refresh."""
         return parse_config(self.db.note("config") or self.refresh()["label_config"])
 
+    def has_trained_model(self) -> bool:
+        """Whether a version serves, and it does not merely draw from phrases."""
+        name = self.versions.serving()
+        return name is not None and self.versions.summary(name)["learner"] != "phrases"
+
     def version_label(self, name: str | None) -> str:
         """A version's name towards Label Studio."""
         return self.version_prefix + (name or "untrained")
@@ -111,7 +120,7 @@ class Project:
 
     def frame(self, image: KnownImage) -> Frame:
         load = partial(self._pixels, image.task, image.key)
-        return Frame(image.key, (image.height, image.width), load)
+        return Frame(image.key, image.size, load)
 
     def examples(self, labels: Iterable[Label], control: Control) -> list[Example]:
         index = {name: at + 1 for at, name in enumerate(control.task.classes)}

@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
 from pydantic_core import ErrorDetails
@@ -16,11 +17,13 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from nextlabel.errors import NextlabelError
 from nextlabel_model.acquisition.amount import Amount
 from nextlabel_model.acquisition.batch import Quota
+from nextlabel_model.acquisition.sifting import Limits
 from nextlabel_model.acquisition.strategy import Strategy
 
 log = logging.getLogger(__name__)
 
-MAX_MINUTES, MAX_BATCH = 600, 500
+BACKEND_URL = "http://127.0.0.1:9090"
+MAX_MINUTES, MAX_BATCH, MAX_PER_HOUR = 600, 500, 36_000
 
 
 class Tuning(BaseModel):
@@ -45,6 +48,10 @@ class Tuning(BaseModel):
     notify: SecretStr | None = None
     idle_hours: float = Field(24, gt=0)
     review_backlog: int = Field(100, ge=1)
+    frames_per_hour: int = Field(Limits.per_hour, ge=0, le=MAX_PER_HOUR)
+    frames_per_kind: int = Field(Limits.per_kind, ge=1)
+    time_zone: ZoneInfo | None = None
+    phrases: dict[str, str] = Field(default_factory=dict)
 
     @field_validator("strategy")
     @classmethod
@@ -59,6 +66,9 @@ class Tuning(BaseModel):
         if amount.of(0) > MAX_BATCH:
             raise ValueError(f"give at most {MAX_BATCH}")
         return written if amount.percent else amount.of(0)
+
+    def limits(self) -> Limits:
+        return Limits(self.frames_per_hour, self.frames_per_kind, self.random_share)
 
     def quota(self, size: int, start: int = 0) -> Quota:
         return Quota(size, self.random_share, self.kind_share, start)

@@ -27,10 +27,12 @@ def project_status(project: Project) -> dict[str, Any]:
     waiting = {
         "queue": None if queue else _queue_waits_for(project),
         "proposals": None if serving else _proposals_wait_for(project, labels),
+        "frames": (arrived := project.arrivals.count_waiting())
+        and f"Label Studio to take {arrived:,} from cameras",
         "training": "train" not in running
         and (training_waits_for(project, labels) or "a free train worker"),
     }
-    fields = ("task", "reason", "uncertainty", "kind")
+    fields = ("task", "reason", "uncertainty", "kind", "note")
     return {
         "project": project.id,
         "title": project.title,
@@ -45,6 +47,10 @@ def project_status(project: Project) -> dict[str, Any]:
             "next": [{field: getattr(pick, field) for field in fields} for pick in queue[:SHOWN]],
             "answered": project.picks.answered(),
         },
+        "cameras": [
+            camera | {"seconds_since_heard": time.time() - camera["heard"]}
+            for camera in (project.db.note("cameras") or {}).values()
+        ],
         "serving": serving,
         "held": pointer.held,
         "versions": describe_versions(project, SHOWN),
@@ -111,6 +117,8 @@ def _alerts(project: Project) -> list[str]:
             f"Label Studio asks only a project's first backend for proposals, and that is "
             f"{other!r}. Remove it under Settings > Model, and add it again if you need it."
         )
+    if fault := note("phrases_fault"):
+        alerts.append(fault)
     if note("undelivered"):
         alerts.append("An alert could not be sent to the owner. Check the `notify` setting.")
     if unserved := note("unserved"):

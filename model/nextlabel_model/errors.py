@@ -15,3 +15,7 @@ class TrainingError(LearningError):
 
 class DatasetError(LearningError):
     """A folder of images or labels cannot be used."""
+
+
+class ModelError(LearningError):
+    """A stored model cannot be run or exported."""

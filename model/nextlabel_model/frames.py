@@ -18,6 +18,7 @@ Size = tuple[int, int]
 """Height and width, in that order."""
 
 MAX_PIXELS = 89_000_000  # just under the size at which Pillow warns of a decompression bomb
+MAX_BYTES = 512 << 20
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF")
 STRIP_PIXELS = 1 << 22
 _TURNS: dict[object, Callable[[Bytes], Bytes]] = {

@@ -231,7 +231,7 @@ class Loop:
             reading = self._features.cached(frame.key, self.projection)
             if reading is None:  # the cache was cleared; the image's next score mends it
                 return np.zeros(WHOLE, np.float32)
-            self._wholes[frame.key] = whole_image(reading)
+            self._wholes[frame.key] = whole_image(reading.tensors()).numpy()
         return self._wholes[frame.key]
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nextlabel_model.comparison import Outcome, plant_figures
 from nextlabel_model.folds import VALIDATION, spread
 from nextlabel_model.frames import Example
-from nextlabel_model.learners import Learner
+from nextlabel_model.learners.learner import Learner
 from nextlabel_model.promotion import (
     CONFIDENCE,
     MIN_POSITIVES,
@@ -23,6 +23,7 @@ from nextlabel_model.promotion import (
 from nextlabel_model.tasks.tallies import LEVELS, best_thresholds, overlaps
 
 SHY, SHY_IMAGES = 0.65, 20  # how far the usual threshold drops; the images that halve that
+UNTRAINED_SAMPLE = 32
 EVEN_SAY = 3  # validation images of a class that weigh as much as the other folds' sample
 
 
@@ -68,6 +69,22 @@ class Trial:
             self._positives,
             older if enough else (),
         )
+
+    def succeeds(self, candidate: Learner, untrained: Learner) -> Verdict:
+        """Against a model that has seen no label, all that the candidate has not seen count."""
+        examples = spread([*self.validation, *self._sample * candidate.has_heads], UNTRAINED_SAMPLE)
+        positives = sum(bool(example.present) for example in examples)
+        if positives < MIN_POSITIVES:
+            lacking = f"{positives} of the {MIN_POSITIVES} images with an object that it needs"
+            return Verdict(
+                False, False, f"its test against the phrases has {lacking}", None, None, 0
+            )
+        new, old = (
+            one.task.score(self._tallies(one, examples, unseen=True).sum(0), one.thresholds)
+            for one in (candidate, untrained)
+        )
+        reason = f"on unseen labels it scores {new:.2f} against the phrases' {old:.2f}"
+        return Verdict(new > old, True, reason, new, old, positives)
 
     def figures(self, learner: Learner) -> dict[str, Any]:
         """Its validation score for each class there, and what a plant would count."""

@@ -13,9 +13,9 @@ from safetensors.numpy import load, save
 from nextlabel_model.device import choose_device
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.frames import Frame
-from nextlabel_model.learners import LEARNERS, describe, restore
 from nextlabel_model.learners.features import Projection
 from nextlabel_model.learners.finetuned import Finetuned, Recipe, WarmStart
+from nextlabel_model.learners.registry import LEARNERS, describe, restore
 from nextlabel_model.learners.scout import Scouting
 from nextlabel_model.learners.view import choose_view
 from nextlabel_model.tasks import TASKS

@@ -19,5 +19,11 @@ def main() -> None:
         app(prog_name="nextlabel")
     except (NextlabelError, LearningError) as error:
         sys.exit(f"Error: {error}")
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
+    except (
+        PermissionError,
+        NotADirectoryError,
+        IsADirectoryError,
+        FileExistsError,
+        FileNotFoundError,
+    ) as error:
         sys.exit(f"Error: {error.filename} cannot be used ({error.strerror}). Choose another path.")

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import folders, lineage
+from nextlabel.cli import folders, line, lineage
 from nextlabel.errors import NextlabelError
-from nextlabel.settings import base_url, load_settings
+from nextlabel.settings import BACKEND_URL, base_url, load_settings
 
 # Typer's tracebacks can show local variables, and some of those are secrets.
 app = typer.Typer(
@@ -22,10 +22,10 @@ app = typer.Typer(
 )
 synth = typer.Typer(help="Generate a labelled dataset.", no_args_is_help=True)
 app.add_typer(lineage.app)
+app.add_typer(line.app)
 app.add_typer(folders.app)
 app.add_typer(synth, name="synth")
 
-BACKEND_URL = "http://127.0.0.1:9090"
 ProjectId = Annotated[int, typer.Option("--project", min=1, help="The number in its address.")]
 BackendUrl = Annotated[
     str, typer.Option(parser=base_url, metavar="URL", help="Where Label Studio reaches `serve`.")

@@ -49,7 +49,7 @@ def train(
 
 @app.command()
 def predict(
-    model: Annotated[Path, typer.Argument(help="A folder that `train` wrote, or a version's.")],
+    model: Annotated[Path, typer.Argument(help="What `train` or `export` wrote, or a version.")],
     images: Images,
     out: NewFolder,
 ) -> None:
@@ -128,13 +128,19 @@ def simulate(
 
 
 @app.command()
-def weights(out: Annotated[Path, typer.Option(help="It becomes NEXTLABEL_WEIGHTS_DIR.")]) -> None:
+def weights(
+    out: Annotated[Path, typer.Option(help="It becomes NEXTLABEL_WEIGHTS_DIR.")],
+    phrases: Annotated[bool, typer.Option("--phrases", help="And their detector.")] = False,
+) -> None:
     """Fetch the pretrained weights, for a machine with no internet."""
     from nextlabel.models import encoders_in_use
     from nextlabel.settings import load_settings
     from nextlabel_model.files import write_whole
+    from nextlabel_model.learners.phrases import fetch_detector
     from nextlabel_model.learners.pretrained import FILE, weights_file
 
     for name in encoders_in_use(load_settings()):
         write_whole(out / name / FILE, weights_file(name, None).read_bytes())
         typer.echo(f"Wrote {out / name / FILE}")
+    if phrases:
+        typer.echo(f"Wrote {fetch_detector(out)}")

@@ -28,6 +28,7 @@ def print_status(status: dict[str, Any]) -> None:
         "Budget": _budget(status["budget"]) if status["budget"] else [],
         "Queue": [f"{queue['ranked']:,} ranked" + (f", checked {age:,.0f} s ago" if age else "")],
         "Next": [_pick(pick) for pick in queue["next"][:5]],
+        "Cameras": list(map(_camera, status["cameras"])),
         "Versions": [_version(version) for version in reversed(status["versions"])],
         "Corrections": _corrections(status["corrections"] or {}),
         "Running": [f"{job}: {doing}" for job, doing in status["running"].items()],
@@ -90,7 +91,14 @@ def _budget(budget: dict[str, Any]) -> list[str]:
 
 def _pick(pick: dict[str, Any]) -> str:
     detail = " ({uncertainty:.2f}, kind {kind})" if pick["uncertainty"] is not None else ""
-    return ("task {task}: {reason}" + detail).format(**pick)
+    return ("task {task}: {reason}" + detail + " ({note})" * bool(pick["note"])).format(**pick)
+
+
+def _camera(camera: dict[str, Any]) -> str:
+    line = "{camera}: {frames:,} frames, {dropped:,} dropped, {sent:,} sent"
+    line += ", {discarded:,} discarded" * bool(camera["discarded"])
+    line += ", with {version}" if camera["version"] else ", with no model"
+    return (line + "; heard {seconds_since_heard:,.0f} s ago").format(**camera)
 
 
 def _corrections(rates: Mapping[str, Any]) -> list[str]:

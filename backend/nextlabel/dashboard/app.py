@@ -4,7 +4,9 @@ import io
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
 from typing import Annotated, Any
+from urllib.parse import parse_qsl
 
+from anyio import to_thread
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -17,6 +19,7 @@ from nextlabel.dashboard import frames, pages
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import Board, no_redis
 from nextlabel.jobs.events import on_event
+from nextlabel.phrases import type_phrases
 from nextlabel.project import Project, known_keys, known_project
 from nextlabel.settings import Settings
 from nextlabel.status import project_status
@@ -103,6 +106,13 @@ def create_dashboard(settings: Settings, board: Board) -> FastAPI:
             on_event(board, project, "START_TRAINING")
         except RedisError:
             raise no_redis(settings) from None
+        return RedirectResponse(f"/dashboard/{project.id}", 303)
+
+    @app.post("/{id:int}/phrases")
+    async def phrases(project: Opened, request: Request) -> Response:
+        typed = parse_qsl((await request.body()).decode(errors="replace"), keep_blank_values=True)
+        await to_thread.run_sync(type_phrases, project, dict(typed))
+        await to_thread.run_sync(history.redraw, project)
         return RedirectResponse(f"/dashboard/{project.id}", 303)
 
     @app.post("/{id:int}/rollback/{version}")

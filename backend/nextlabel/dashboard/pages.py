@@ -6,6 +6,7 @@ from typing import Any
 from nextlabel.dashboard import charts
 from nextlabel.diff import compare
 from nextlabel.history import cannot_run, changed_frames, describe_versions, known_version
+from nextlabel.phrases import phrases_of, takes_phrases
 from nextlabel.pictures.thumbnails import colour
 from nextlabel.project import Project
 from nextlabel.store.labels import WAITING
@@ -24,6 +25,8 @@ def overview(project: Project, status: Facts) -> Facts:
         "waiting": sum(status["labels"][state] for state in WAITING),
         "curve": charts.learning_curve(versions),
         "picks": project.picks.queue()[:6],
+        "phrases": takes_phrases(project)
+        and dict.fromkeys(project.db.note("task")["classes"], "") | phrases_of(project),
         "requested": bool(project.db.note("training_requested")),
     }
 

@@ -15,7 +15,8 @@ from nextlabel.errors import NextlabelError
 from nextlabel.settings import Settings
 
 QUEUES = ("rank", "read", "train")
-QUEUE_OF = {"rank": "rank", "wire": "read", "read": "read", "propose": "read", "train": "train"}
+QUEUE_OF = {"rank": "rank", "train": "train"}
+QUEUE_OF |= dict.fromkeys(("wire", "read", "propose", "arrive", "export", "phrases"), "read")
 TIMEOUT = 12 * 3600  # above the longest training that the settings allow
 SILENT_SECONDS = 15
 _WORKERS = "nextlabel:workers"

@@ -28,5 +28,5 @@ def on_clock(board: Board, settings: Settings) -> None:
     if board.first("clock", settings.sync_seconds):
         for key in known_keys(settings).values():
             if Project(settings, key).wiring:
-                for job in ("wire", "read", "rank"):
+                for job in ("wire", "arrive", "read", "rank"):
                     board.ask(job, key)

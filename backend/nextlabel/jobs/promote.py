@@ -8,8 +8,10 @@ from nextlabel.models import load_version
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
 from nextlabel.store.versions import Candidate, labels_known_to
-from nextlabel_model.learners import Learner, describe
 from nextlabel_model.learners.finetuned import Finetuned
+from nextlabel_model.learners.learner import Learner
+from nextlabel_model.learners.phrases import Phrases
+from nextlabel_model.learners.registry import describe
 from nextlabel_model.learners.scout import Scout
 from nextlabel_model.trial import Trial
 
@@ -48,10 +50,13 @@ def offer(
             comparable = learner.task.extends(serving.task.describe())
             serving = serving.widened(learner.task) if comparable else None
         known = labels_known_to(project.versions.manifest(current) if current and serving else None)
-        verdict = trial.judge(learner, serving, set(known.values()))
+        if isinstance(serving, Phrases) and serving.task == learner.task:
+            verdict = trial.succeeds(learner, serving)
+        else:
+            verdict = trial.judge(learner, serving, set(known.values()))
         if is_scout:
             # Or the scout, refitted all the time, would oust every fine-tuned model on a tie.
-            outranked = serving and serving.task == learner.task and serving.name != learner.name
+            outranked = isinstance(serving, Finetuned) and serving.task == learner.task
             if not verdict.promoted or (
                 serving and outranked and not trial.beats(learner, serving)
             ):

@@ -4,7 +4,7 @@ import time
 
 from nextlabel.jobs.job import Job
 from nextlabel.jobs.publish import append_proposals
-from nextlabel.jobs.read import sync_tasks
+from nextlabel.listing import sync_tasks
 from nextlabel.proposals import propose
 
 SHARD_SECONDS, ROWS_PER_IMPORT = 8, 200

@@ -5,16 +5,17 @@ from collections.abc import Callable, Sequence
 
 from nextlabel.errors import LabelStudioError
 from nextlabel.jobs.job import Job
-from nextlabel.jobs.read import sync_tasks
 from nextlabel.labelstudio import ranks
 from nextlabel.labelstudio.control import Control
 from nextlabel.labelstudio.folders import storage_states
 from nextlabel.labelstudio.projects import Json
+from nextlabel.listing import sync_tasks
 from nextlabel.project import Project
 from nextlabel.proposals import propose, source
 from nextlabel.store.proposals import Proposal
 from nextlabel.wiring import SAMPLING
 from nextlabel_model.acquisition.batch import Pick
+from nextlabel_model.acquisition.shortlist import PINNED
 
 RESERVE = 24
 FRESH = 200
@@ -34,29 +35,33 @@ def would_abort_a_sync(job: Job) -> bool:
     return "in_progress" in states
 
 
-def publish(project: Project, control: Control, batch: Sequence[Pick]) -> None:
-    """Put the batch at the front of the queue, with as few new rows as will do."""
+def publish(
+    project: Project, control: Control, pins: Sequence[Pick], batch: Sequence[Pick]
+) -> None:
+    """Put the pins and then the batch at the front of the queue, in as few rows as will do."""
     title = _title(project)
     for task in project.picks.wrongly_ranked():
         ranks.withdraw_rows(project.studio, task, title)
         project.picks.unrank([task])
     queue = [(pick.task, pick.reason) for pick in project.picks.queue()]
-    head = batch[: _stale_head([(pick.id, pick.reason) for pick in batch], queue)]
+    front = _stale_head(pins, [pick for pick in queue if pick[1] in PINNED])
+    head = _stale_head(batch, [pick for pick in queue if pick[1] not in PINNED])
     if queue and not head and not ranks.row_ids(project.studio, queue[0][0], title):
         project.picks.unrank(task for task, _ in queue)  # someone deleted the predictions
-        queue, head = [], batch
+        queue, front, head = [], pins, batch
 
     # Label Studio says "no tasks" once every ranked task is locked by someone else, even with
     # unranked ones left. Spares, ranked last, keep it from running dry between rounds.
-    ranked = {task for task, _ in queue} | {pick.id for pick in head}
+    ranked = {task for task, _ in queue} | {pick.id for pick in (*front, *head)}
     missing = RESERVE + 2 * (project.db.note("members") or 1) - len(ranked)
-    spare = [task for task in project.tasks.unranked(missing + len(head)) if task not in ranked]
-    picks = [*head, *(Pick(task, "spare") for task in spare[: max(missing, 0)])]
+    spare = [task for task in project.tasks.unranked(missing + len(ranked)) if task not in ranked]
+    picks = [*front, *head, *(Pick(task, "spare") for task in spare[: max(missing, 0)])]
     if not picks:
         return
     round = max(int(time.time()), (project.db.note("round_number") or 0) + 1)
     project.db.set_note("round_number", round)
-    scores = ranks.rank_scores(len(head), round) + [ranks.LAST] * (len(picks) - len(head))
+    scores = ranks.pin_scores(len(front), round) + ranks.rank_scores(len(head), round)
+    scores += [ranks.LAST] * (len(picks) - len(scores))
     # The order does not wait for proposals: a row carries the newest that there is.
     serving = project.versions.serving()
     drawn = [_stored(project, control, pick.id) if serving else None for pick in picks]
@@ -94,14 +99,15 @@ def refresh_proposals(project: Project, control: Control, more: Callable[[], boo
     return len(done) < len(stale)
 
 
-def _stale_head(batch: Sequence[tuple[int, str]], queue: Sequence[tuple[int, str]]) -> int:
-    """How many of the batch's first picks must be appended for the rest to follow as they are."""
+def _stale_head(picks: Sequence[Pick], queue: Sequence[tuple[int, str]]) -> Sequence[Pick]:
+    """The first picks, which must be appended for the rest to follow as they are."""
+    batch = [(pick.id, pick.reason) for pick in picks]
     for count in range(len(batch)):
         moved = {task for task, _ in batch[:count]}
         rest = [pick for pick in queue[: len(batch)] if pick[0] not in moved]
         if rest[: len(batch) - count] == batch[count:]:
-            return count
-    return len(batch)
+            return picks[:count]
+    return picks
 
 
 def _stored(

@@ -19,23 +19,25 @@ from nextlabel.jobs.publish import (
 )
 from nextlabel.jobs.review import update_tabs, weigh_waiting
 from nextlabel.models import features, read_projection
+from nextlabel.phrases import phrases_are_stale, phrases_fault, takes_phrases
 from nextlabel.project import Project
 from nextlabel.schedule import changed_labels, training_waits_for
 from nextlabel.settings import MAX_BATCH
 from nextlabel.store.labels import WAITING, Label
 from nextlabel.store.versions import labels_known_to, made_for
 from nextlabel_model.acquisition.amount import Amount
-from nextlabel_model.acquisition.batch import Quota
+from nextlabel_model.acquisition.batch import Pick, Quota
 from nextlabel_model.acquisition.strategy import Strategy
 from nextlabel_model.doubts import Aside
 from nextlabel_model.frames import Example
 from nextlabel_model.learners.features import Projection
-from nextlabel_model.learners.scout import Scout
+from nextlabel_model.learners.finetuned import Finetuned
 from nextlabel_model.loop import Loop
 from nextlabel_model.tasks import Task
 from nextlabel_model.trial import Trial
 
 SCOUT_LABELS, SCOUT_GROWTH = 3, 0.1
+COVERED = 100  # the pins that other picks are kept away from
 MAPPED = 24  # the picks whose doubts the dashboard draws
 
 
@@ -59,6 +61,9 @@ def rank(job: Job) -> None:
     project.db.set_note("task", control.task.describe())
     project.db.set_note("unserved", list(config.unserved))
     project.db.set_note("budget", project.tuning.budget)
+    project.db.set_note("phrases_fault", phrases_fault(project))
+    if phrases_are_stale(project) or project.db.note("failure:phrases"):
+        job.ask("phrases")
     if projection is None:
         return  # the read job asks again once it has read the first images
     memory = _memory(project, control.task, projection)
@@ -73,11 +78,13 @@ def rank(job: Job) -> None:
     )
     read = project.tasks.counts()["read"]
     images = project.tasks.pool(projection.key)
+    pins = [pin for pin in project.pins.waiting() if pin.task not in backlog]
     pool = {image.task: project.frame(image) for image in images if image.task not in backlog}
+    pinned = [pool.pop(pin.task) for pin in pins if pin.task in pool]
 
     job.progress("fitting the scout")
     refitted = loop.learn(examples)
-    loop.set_aside(Aside(waiting, flagged))
+    loop.set_aside(Aside([*pinned[:COVERED], *waiting], flagged))
     loop.convene()
     job.progress("scoring the pool")
     # After new labels the queue comes first. The rest of the pool is swept while nobody waits.
@@ -87,7 +94,7 @@ def rank(job: Job) -> None:
     if would_abort_a_sync(job):
         return  # reading the new images starts another round
     ran_dry = not project.picks.queue()
-    publish(project, control, batch)
+    publish(project, control, [Pick(pin.task, pin.reason) for pin in pins], batch)
     _note_round(project, read, ran_dry=ran_dry)
 
     update_tabs(project)
@@ -147,7 +154,7 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
         return
     serving = versions.manifest(name) if (name := versions.serving()) else None
     task = memory.loop.task
-    if serving and serving["learner"] != Scout.name:
+    if serving and serving["learner"] == Finetuned.name:
         # After a label is added it serves on, until its successor has learned the new one.
         if task.extends(serving):
             return
@@ -155,7 +162,7 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
     if serving and not made_for(serving, task.describe()):
         serving = None
     if scout is None:
-        if name and not job.project.db.note("backlog"):
+        if name and not job.project.db.note("backlog") and not takes_phrases(job.project):
             versions.retire(name)  # every object that it learned from has been withdrawn
             memory.offered = None
         return

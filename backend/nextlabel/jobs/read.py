@@ -3,10 +3,9 @@
 import logging
 import time
 from collections.abc import Iterator
-from itertools import islice
 
 from nextlabel.jobs.job import Job
-from nextlabel.labelstudio.projects import PAGE, count_tasks, list_tasks
+from nextlabel.listing import sync_tasks
 from nextlabel.models import features, read_projection, write_projection
 from nextlabel.project import Project
 from nextlabel_model.errors import ImageError
@@ -16,7 +15,6 @@ from nextlabel_model.learners.features import PROJECTION_IMAGES, Projection
 log = logging.getLogger(__name__)
 
 SHARD_SECONDS = 4
-RELIST_SECONDS = 1800  # no event tells of an edit to a task's data
 
 
 def read(job: Job) -> None:
@@ -44,31 +42,6 @@ def read(job: Job) -> None:
     ranked = (project.db.note("round") or {"read": 0})["read"]
     if changed or (after["read"] != ranked and (not more or after["read"] > 1.5 * ranked)):
         job.ask("rank")
-
-
-def sync_tasks(project: Project) -> bool:
-    """Returns whether tasks came or went. Listing them all is slow, so it is done only at need."""
-    with project.lock("tasks"):
-        picture, known = project.config().control.picture, project.tasks.ids()
-
-        def copy(after: int) -> set[int]:
-            ids, tasks = set(), list_tasks(project.studio, project.id, after)
-            while page := list(islice(tasks, PAGE)):
-                project.tasks.add((task["id"], picture.url(task["data"])) for task in page)
-                ids |= {task["id"] for task in page}
-            return ids
-
-        listed = project.db.note("listed")
-        if listed and listed["key"] == picture.data_key and time.time() < listed["until"]:
-            new = copy(max(known, default=0))
-            if len(known | new) == count_tasks(project.studio, project.id):
-                return bool(new)
-        found = copy(0)
-        project.tasks.remove(known - found)
-        project.db.set_note(
-            "listed", {"key": picture.data_key, "until": time.time() + RELIST_SECONDS}
-        )
-        return found != known
 
 
 def _projection(job: Job, usable: int) -> Projection | None:

@@ -11,7 +11,7 @@ from nextlabel.labelstudio.tabs import DOUBT, MOST, REWORK, TO_REVIEW, fill_tabs
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
 from nextlabel.store.reviews import Weighed
-from nextlabel_model.learners import Learner
+from nextlabel_model.learners.learner import Learner
 from nextlabel_model.suspects import doubt_in
 
 log = logging.getLogger(__name__)

@@ -11,6 +11,8 @@ from filelock import Timeout
 from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
 from nextlabel.jobs.job import Job, NothingToDo
+from nextlabel.jobs.line import arrive, export
+from nextlabel.jobs.phrases import serve_phrases
 from nextlabel.jobs.propose import propose_wanted
 from nextlabel.jobs.rank import rank
 from nextlabel.jobs.read import read
@@ -50,6 +52,9 @@ JOBS: dict[str, Callable[[Job], None]] = {
     "rank": rank,
     "propose": propose_wanted,
     "train": train,
+    "arrive": arrive,
+    "export": export,
+    "phrases": serve_phrases,
 }
 
 

@@ -37,6 +37,8 @@ class Config:
     """The others, each with the reason."""
     marks: Mapping[str, str]
     """For each of `MARKS` that the config has, its control's name."""
+    phrases: Mapping[str, str]
+    """By label, its `phrase` attribute."""
 
 
 @lru_cache(64)
@@ -66,7 +68,12 @@ def parse_config(xml: str) -> Config:
                 for node, tag in nodes.items()
                 if node not in served
             )
-            return Config(control, tuple(map(_title, served)), tuple(unserved), marks)
+            phrases = {
+                label.get("alias") or label.get("value", ""): label.attrib["phrase"]
+                for label in _options(root)
+                if "phrase" in label.attrib
+            }
+            return Config(control, tuple(map(_title, served)), tuple(unserved), marks, phrases)
     found = (f"{_title(n)}: {_obstacle(n, pictures[0]) or 'no labels or no tool'}" for n in nodes)
     raise ConfigError(
         f"The labelling config has no control that nextlabel serves ({'; '.join(found) or 'none'})"

@@ -13,8 +13,8 @@ import httpx
 from nextlabel.errors import LabelStudioError
 from nextlabel.labelstudio.client import BUSY, LabelStudio
 from nextlabel_model.errors import ImageError
+from nextlabel_model.frames import MAX_BYTES
 
-MAX_BYTES = 512 << 20
 MAX_SECONDS = 60
 MAX_REDIRECTS = 5
 _OWN_FILES = ("/data/upload/", "/data/local-files/")

@@ -12,11 +12,10 @@ from nextlabel.labelstudio.shapes import Shape, in_percent
 from nextlabel_model.frames import Bytes, Size
 from nextlabel_model.tasks.boxes import Detections
 from nextlabel_model.tasks.masks import IGNORE, MaskProposal, Masks
-from nextlabel_model.tasks.regions import Region, confidence, find_objects, polygons_of
+from nextlabel_model.tasks.regions import GAP, Region, confidence, find_objects, polygons_of
 
 MAX_POLYGONS = 200
 MAX_BRUSH_REGIONS = 40  # each costs the editor a canvas as large as the image
-BRUSH_GAP = 6
 
 
 class Outlines(Drawing):
@@ -49,7 +48,7 @@ class Outlines(Drawing):
         rims = [
             rim
             for channel in sorted(present & pens.keys())
-            for rim in find_objects(proposal, channel, BRUSH_GAP * (pens[channel].tool == "brush"))
+            for rim in find_objects(proposal, channel, GAP * (pens[channel].tool == "brush"))
         ]
         rims.sort(key=lambda rim: -rim.area)
         polygons = [rim for rim in rims if pens[rim.channel].tool == "polygon"]

@@ -31,6 +31,11 @@ def rank_scores(count: int, round: int) -> list[float]:
     return [LAST - (round - place / count) / 2**32 for place in range(count)]
 
 
+def pin_scores(count: int, round: int) -> list[float]:
+    """Below the ranks of later rounds too, so that pins are not published again with each."""
+    return [score / 8 for score in rank_scores(count, round)]
+
+
 def append_rows(studio: LabelStudio, project: int, version: str, rows: Sequence[Row]) -> None:
     if not rows:
         return

@@ -1,15 +1,12 @@
-"""What the offline commands share: settings, folders of images, progress bars."""
+"""What the offline commands share: settings, and folders of images."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
-from typing import TypeVar
 
 import torch
-from rich.console import Console
-from rich.progress import Progress, TaskID
 
 from nextlabel.settings import Settings, load_settings
 from nextlabel_model.datasets.images import list_images
@@ -18,7 +15,6 @@ from nextlabel_model.errors import ImageError
 log = logging.getLogger(__name__)
 
 Place = str | PathLike[str]
-Item = TypeVar("Item")
 
 
 def offline_settings() -> Settings:
@@ -36,21 +32,6 @@ def find_images(place: Place) -> dict[str, Path]:
         return {path.name: path}
     folder = path / "images" if (path / "images").is_dir() else path
     return {name: folder / name for name in list_images(folder)}
-
-
-@contextmanager
-def bar(doing: str, total: float) -> Iterator[tuple[Progress, TaskID]]:
-    with Progress(console=Console(stderr=True), refresh_per_second=2) as progress:
-        task = progress.add_task(doing, total=total)
-        yield progress, task
-        progress.update(task, completed=total)
-
-
-def track(items: Sequence[Item], doing: str) -> Iterable[Item]:
-    with bar(doing, len(items)) as (progress, task):
-        for item in items:
-            yield item
-            progress.advance(task)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A trained model in a folder: one that `train` wrote, or one of a project's versions."""
+"""A trained model in a folder: what `train` or `export` wrote, or a project's version."""
 
 import heapq
 from collections import Counter
@@ -12,13 +12,16 @@ from PIL import Image
 
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features
-from nextlabel.offline.folders import Place, find_images, offline_settings, skipping, track
+from nextlabel.offline.folders import Place, find_images, offline_settings, skipping
 from nextlabel.pictures import sheet
+from nextlabel.progress import track
 from nextlabel.store.versions import Manifest, read_manifest, read_weights
 from nextlabel_model.datasets.folder import LAYOUTS, describe_dataset, new_folder
 from nextlabel_model.datasets.images import open_frame
 from nextlabel_model.datasets.mask_files import BACKGROUND
-from nextlabel_model.learners import Learner, restore
+from nextlabel_model.learners.learner import Predictor
+from nextlabel_model.learners.registry import restore
+from nextlabel_model.portable.exported import FACTS, Exported
 from nextlabel_model.tasks import Located
 from nextlabel_model.tasks.masks import Masks
 
@@ -35,7 +38,7 @@ class Predicted:
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    learner: Learner
+    learner: Predictor
     manifest: Manifest
 
     def predict(self, images: Place, out: Place) -> Predicted:
@@ -85,6 +88,9 @@ class Model:
 
 def load(model: Place) -> Model:
     folder = Path(model).expanduser()
+    if (folder / FACTS).exists():
+        exported = Exported.open(folder, offline_settings().threads)
+        return Model(exported, dict(exported.facts))
     try:
         manifest = read_manifest(folder)
         keeping_nothing = replace(features(offline_settings()), directory=None)
@@ -92,5 +98,5 @@ def load(model: Place) -> Model:
     except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
         raise NextlabelError(
             f"{folder} holds no model, or a damaged one. Give a folder that "
-            "`nextlabel train` wrote, or one of a project's versions."
+            "`nextlabel train` or `export` wrote, or one of a project's versions."
         ) from None

@@ -8,8 +8,8 @@ from nextlabel.settings import Settings, Tuning
 from nextlabel_model.acquisition.amount import Amount
 from nextlabel_model.acquisition.scores import OF_THE_SPREAD
 from nextlabel_model.acquisition.strategy import Strategy
-from nextlabel_model.learners import LEARNERS
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
+from nextlabel_model.learners.scout import Scout
 
 log = logging.getLogger(__name__)
 
@@ -32,8 +32,8 @@ def chosen_amount(written: int | str) -> Amount:
 
 
 def check_learner(learner: str) -> None:
-    if learner not in LEARNERS:
-        raise NextlabelError(f"There is no learner {learner!r}. Use {' or '.join(LEARNERS)}.")
+    if learner not in (Scout.name, Finetuned.name):
+        raise NextlabelError(f"There is no learner {learner!r}. Use scout or finetuned.")
 
 
 def chosen_networks(learner: str, settings: Settings, tuning: Tuning) -> Recipe | None:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features
-from nextlabel.offline.folders import Place, bar, find_images, offline_settings, skipping, track
+from nextlabel.offline.folders import Place, find_images, offline_settings, skipping
 from nextlabel.offline.options import chosen_amount, chosen_networks, chosen_strategy
 from nextlabel.offline.reading import give_folds, kept_projection, read_features, read_labels
 from nextlabel.pictures import sheet
+from nextlabel.progress import bar, track
 from nextlabel_model.acquisition.shortlist import History
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.datasets.images import open_frame

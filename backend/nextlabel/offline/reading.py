@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features, read_projection, write_projection
-from nextlabel.offline.folders import skipping, track
+from nextlabel.offline.folders import skipping
+from nextlabel.progress import track
 from nextlabel.settings import Settings
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.folds import Folds

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from nextlabel.errors import NextlabelError
-from nextlabel.offline.folders import Place, bar, offline_settings
+from nextlabel.offline.folders import Place, offline_settings
 from nextlabel.offline.options import chosen_amount, chosen_networks, chosen_strategy
 from nextlabel.offline.report import cautions, write_report
 from nextlabel.offline.sources import from_folder, from_project
+from nextlabel.progress import bar
 from nextlabel_model.acquisition.amount import Amount
 from nextlabel_model.acquisition.strategy import RANDOM, Strategy
 from nextlabel_model.datasets.folder import Dataset, new_folder

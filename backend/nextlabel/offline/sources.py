@@ -16,8 +16,8 @@ from nextlabel.labelstudio.marks import REVIEW, UNUSABLE, ticked
 from nextlabel.labelstudio.projects import annotation_stamps, read_answers, read_project
 from nextlabel.labelstudio.review import Checks
 from nextlabel.models import features
-from nextlabel.offline.folders import bar
 from nextlabel.offline.reading import give_folds, kept_projection, read_features, read_labels
+from nextlabel.progress import bar
 from nextlabel.settings import Settings
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.datasets.images import open_frame

@@ -13,11 +13,12 @@ from safetensors.numpy import save
 
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features, training_recipe
-from nextlabel.offline.folders import Place, bar, offline_settings
+from nextlabel.offline.folders import Place, offline_settings
 from nextlabel.offline.model import Model
 from nextlabel.offline.options import check_learner
 from nextlabel.offline.reading import give_folds, read_labels
 from nextlabel.pictures import sheet
+from nextlabel.progress import bar
 from nextlabel.settings import MAX_MINUTES
 from nextlabel.store.versions import FORMAT
 from nextlabel_model.datasets.folder import Dataset, new_folder
@@ -25,9 +26,10 @@ from nextlabel_model.errors import TrainingError
 from nextlabel_model.files import write_whole
 from nextlabel_model.folds import VALIDATION, in_fair_order
 from nextlabel_model.frames import Example
-from nextlabel_model.learners import Learner, describe, restore
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
+from nextlabel_model.learners.learner import Learner
+from nextlabel_model.learners.registry import describe, restore
 from nextlabel_model.learners.scout import Scouting
 from nextlabel_model.promotion import CONFIDENCE
 from nextlabel_model.tasks import Located, Task
@@ -76,6 +78,7 @@ def train(
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             **describe(best),
             "listed_classes": data.layout.listed,
+            "dataset": str(data.root.resolve()),
             "seed": seed,
             "labels": len(examples),
             "validation": trial.report(),

@@ -22,11 +22,12 @@ from nextlabel.project import Project, known_keys, known_project
 from nextlabel.proposals import answer_predict
 from nextlabel.server import requests
 from nextlabel.server.guard import Guard
+from nextlabel.server.line import line_routes
 from nextlabel.server.metrics import measure
 from nextlabel.server.reasons import refusal
 from nextlabel.settings import Settings
 from nextlabel.wiring import PROJECT_HEADER
-from nextlabel_model.errors import TrainingError
+from nextlabel_model.errors import LearningError
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
     app.add_exception_handler(RequestValidationError, _malformed)
     app.add_exception_handler(400, _malformed)  # what FastAPI raises for bytes that are no JSON
     app.add_exception_handler(NextlabelError, _refused)
-    app.add_exception_handler(TrainingError, _refused)
+    app.add_exception_handler(LearningError, _refused)
     # Predictions get threads of their own, so that a crowd of them cannot hold up /setup.
     predicting = CapacityLimiter(PREDICTIONS_AT_ONCE)
 
@@ -98,6 +99,7 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
     async def front() -> Response:
         return RedirectResponse("/dashboard/")
 
+    app.include_router(line_routes(settings, board))
     app.mount("/dashboard", create_dashboard(settings, board))
     return app
 
@@ -144,6 +146,4 @@ def _malformed(request: Request, error: Exception) -> Response:
     faults = ["it is not JSON"]
     if isinstance(error, RequestValidationError):
         faults = [f"{'.'.join(map(str, f['loc']))}: {f['msg']}" for f in error.errors()[:3]]
-    return refusal(
-        422, f"The request is malformed ({'; '.join(faults)}). Send JSON as Label Studio does."
-    )
+    return refusal(422, f"The request is malformed ({'; '.join(faults)}). Mend it.")

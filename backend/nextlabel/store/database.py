@@ -10,7 +10,7 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError
 
-FORMAT = 4
+FORMAT = 5
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
@@ -19,6 +19,7 @@ CREATE TABLE IF NOT EXISTS tasks (
     id INTEGER PRIMARY KEY, url TEXT NOT NULL, shuffle INTEGER NOT NULL,
     image TEXT, height INTEGER, width INTEGER, projection TEXT, problem TEXT, tried REAL);
 CREATE INDEX IF NOT EXISTS tasks_by_shuffle ON tasks (shuffle);
+CREATE INDEX IF NOT EXISTS tasks_by_image ON tasks (image);
 CREATE TABLE IF NOT EXISTS labels (
     task INTEGER PRIMARY KEY, stamp TEXT NOT NULL, control TEXT NOT NULL, state TEXT NOT NULL,
     synced REAL NOT NULL, annotation INTEGER, problem TEXT,
@@ -42,6 +43,11 @@ CREATE TABLE IF NOT EXISTS picks (
 CREATE TABLE IF NOT EXISTS proposals (
     task INTEGER NOT NULL, version TEXT NOT NULL, source TEXT NOT NULL, confidence REAL,
     result BLOB NOT NULL, served REAL NOT NULL DEFAULT 0, PRIMARY KEY (task, version));
+CREATE TABLE IF NOT EXISTS arrivals (
+    id TEXT PRIMARY KEY, facts TEXT NOT NULL, tried REAL, task INTEGER);
+CREATE INDEX IF NOT EXISTS arrivals_by_task ON arrivals (task);
+CREATE TABLE IF NOT EXISTS pins (
+    place INTEGER PRIMARY KEY, task INTEGER UNIQUE, reason TEXT NOT NULL, note TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS wanted (task INTEGER PRIMARY KEY);
 PRAGMA user_version = {FORMAT};
 COMMIT;

@@ -21,6 +21,8 @@ class Queued(NamedTuple):
     score: float
     shown: str | None
     """The version whose proposal its newest row holds."""
+    note: str | None
+    """A pin's."""
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,8 @@ class Picks:
     def queue(self) -> list[Queued]:
         """The unanswered ranked tasks, in the order in which Label Studio serves them."""
         rows = self.db.rows(
-            "SELECT picks.* FROM picks JOIN tasks ON id = task WHERE score IS NOT NULL "
-            "AND task NOT IN (SELECT task FROM labels) ORDER BY score, task"
+            "SELECT picks.*, note FROM picks JOIN tasks ON id = task LEFT JOIN pins USING (task) "
+            "WHERE score IS NOT NULL AND task NOT IN (SELECT task FROM labels) ORDER BY score, task"
         )
         return list(map(Queued._make, rows))
 
@@ -66,12 +68,13 @@ class Picks:
         return load(rows[0][0])["cells"] if rows else None
 
     def wrongly_ranked(self) -> list[int]:
-        """Skipped since they were picked, or their image has gone."""
+        """Skipped since they were picked, or their image has gone, or their pin."""
         rows = self.db.rows(
             "SELECT task FROM picks JOIN tasks ON id = task LEFT JOIN labels USING (task) "
             "WHERE score IS NOT NULL "
             "AND (state IN ('skipped', 'unusable') AND annotation IS NULL "
-            "OR state IS NULL AND tasks.problem IS NOT NULL)"
+            "OR state IS NULL AND (tasks.problem IS NOT NULL "
+            "OR reason IN ('pinned', 'similar') AND task NOT IN (SELECT task FROM pins)))"
         )
         return [task for (task,) in rows]
 

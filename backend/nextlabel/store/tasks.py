@@ -19,6 +19,10 @@ class KnownImage(NamedTuple):
     height: int
     width: int
 
+    @property
+    def size(self) -> Size:
+        return self.height, self.width
+
 
 @dataclass(frozen=True)
 class Tasks:
@@ -47,17 +51,25 @@ class Tasks:
     def image(self, id: int, url: str) -> KnownImage | None:
         return next(iter(self._images("id = ? AND url = ?", id, url)), None)
 
+    def showing(self, key: str) -> list[int]:
+        return [image.task for image in self._images("image = ?", key)]
+
     def pool(self, projection: str) -> list[KnownImage]:
         """The tasks that have been read, and that nobody has labelled or skipped."""
         return self._images(f"projection = ? AND problem IS NULL AND {_OPEN}", projection)
 
     def around(self, id: int, count: int) -> tuple[list[KnownImage], list[KnownImage]]:
-        """By id: a sample of the images up to `id` with the latest of them, and those after it."""
+        """By id: a sample of the images up to `id` with the latest of them, and those after it.
+
+        Frames that came to us for being odd or doubtful say nothing of the line as a whole.
+        """
+        fair = "id NOT IN (SELECT task FROM arrivals WHERE task AND "
+        fair += "json_extract(facts, '$.reason') != 'random')"
         older = {
-            *self._images("id <= ? ORDER BY shuffle LIMIT ?", id, count),
-            *self._images("id <= ? ORDER BY id DESC LIMIT ?", id, count // 5),
+            *self._images(f"{fair} AND id <= ? ORDER BY shuffle LIMIT ?", id, count),
+            *self._images(f"{fair} AND id <= ? ORDER BY id DESC LIMIT ?", id, count // 5),
         }
-        return sorted(older), self._images("id > ? ORDER BY id LIMIT ?", id, count)
+        return sorted(older), self._images(f"{fair} AND id > ? ORDER BY id LIMIT ?", id, count)
 
     def last(self) -> int:
         return int(self.db.rows("SELECT coalesce(max(id), 0) FROM tasks")[0][0])

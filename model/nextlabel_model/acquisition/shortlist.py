@@ -9,8 +9,11 @@ import numpy as np
 from nextlabel_model.acquisition.looks import Looks
 from nextlabel_model.frames import Floats
 
-Reason = Literal["start", "random", "varied", "novel", "uncertain", "spare"]
+Reason = Literal["start", "random", "varied", "novel", "uncertain", "spare", "pinned", "similar"]
+PINNED = ("pinned", "similar")
 REASONS = {
+    "pinned": "someone has pinned it",
+    "similar": "it has a patch like a pinned or labelled defect",
     "start": "part of the random starting set",
     "random": "drawn uniformly",
     "varied": "unlike the other picks, with no model asked",
@@ -25,7 +28,7 @@ class History:
     """What earlier batches left behind."""
 
     answered: int = 0
-    """Picks since the starting set."""
+    """Picks since the starting set, without pins."""
     random: int = 0
     novel: int = 0
     """How many of those had that reason."""
@@ -34,8 +37,8 @@ class History:
     @classmethod
     def of(cls, answered: Mapping[str, int], waiting_random: Sequence[int] = ()) -> "History":
         """From the number of answered picks by their reason."""
-        start, random, novel = (answered.get(why, 0) for why in ("start", "random", "novel"))
-        return cls(sum(answered.values()) - start, random, novel, waiting_random)
+        picks = sum(count for why, count in answered.items() if why not in ("start", *PINNED))
+        return cls(picks, answered.get("random", 0), answered.get("novel", 0), waiting_random)
 
 
 class Doubt(NamedTuple):

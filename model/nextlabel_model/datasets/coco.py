@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, FiniteFloat, ValidationError
 
+from nextlabel_model.datasets.coco_export import as_coco
 from nextlabel_model.datasets.layout import Layout
 from nextlabel_model.datasets.text import read_json
 from nextlabel_model.errors import DatasetError
@@ -89,6 +90,11 @@ class Coco(Layout):
         ]
         whole = {"images": images, "categories": categories, "annotations": boxes}
         self.path.write_text(json.dumps(whole, ensure_ascii=False), encoding="utf-8")
+
+    def write_truths(self, task: Task, truths: Iterable[tuple[str, Size, Any]]) -> None:
+        self.path.write_text(
+            json.dumps(as_coco(task, truths, 0), ensure_ascii=False), encoding="utf-8"
+        )
 
     @cached_property
     def _file(self) -> _File:

@@ -48,6 +48,10 @@ class LabelTable(Layout):
             rows += [(name, *answer) for answer in chosen or [("", "")]]
         self.path.write_bytes(csv_bytes(("image", "label", "confidence"), rows))
 
+    def write_truths(self, task: Task, truths: Iterable[tuple[str, Size, Any]]) -> None:
+        certain = ((name, task.certain(truth)) for name, _, truth in truths)
+        self.write(task, [task.usual_threshold] * len(task.classes), certain)
+
     @cached_property
     def _labels(self) -> dict[str, Bytes]:
         index = {name.casefold(): at for at, name in enumerate(self.task.classes)}

@@ -70,3 +70,7 @@ class Layout(ABC):
         self, task: Task, thresholds: Sequence[float], outputs: Iterable[tuple[str, Any]]
     ) -> None:
         """Write a model's output for each named image."""
+
+    @abstractmethod
+    def write_truths(self, task: Task, truths: Iterable[tuple[str, Size, Any]]) -> None:
+        """Write a label for each named image of that size."""

@@ -65,13 +65,16 @@ class MaskFiles(Layout):
     def write(
         self, task: Task, thresholds: Sequence[float], outputs: Iterable[tuple[str, Any]]
     ) -> None:
+        masks = ((name, task.propose(output, thresholds).mask) for name, output in outputs)
+        self.write_truths(task, ((name, mask.shape, mask) for name, mask in masks))
+
+    def write_truths(self, task: Task, truths: Iterable[tuple[str, Size, Any]]) -> None:
         table = [IGNORE] * 256  # where there is no background class, "nothing" is 255
         for value, channel in enumerate(self._channels(task)):
             table[channel] = value
-        for name, output in outputs:
+        for name, _, mask in truths:
             self.mask_path(name).parent.mkdir(parents=True, exist_ok=True)
-            mask = Image.fromarray(task.propose(output, thresholds).mask).point(table)
-            mask.save(self.mask_path(name), compress_level=1)
+            Image.fromarray(mask).point(table).save(self.mask_path(name), compress_level=1)
 
     def _channels(self, task: Task) -> list[int]:
         """For each listed class."""

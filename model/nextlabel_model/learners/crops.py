@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from nextlabel_model.frames import Bytes, Example, Floats
 from nextlabel_model.learners.view import View
+from nextlabel_model.learners.viewing import Tone, tone
 from nextlabel_model.resampling import resize, warp_pixels
 from nextlabel_model.tasks import Located, Task
 
@@ -27,15 +28,8 @@ class _Decoded:
 
     pixels: Bytes
     truth: Any
-    tone: tuple[float, float]
+    tone: Tone
     anchors: dict[int, NDArray[Any]]
-
-
-def tone(pixels: Bytes) -> tuple[float, float]:
-    """The mean and spread by which an image is normalised, alone: lamps change."""
-    step = max(1, math.isqrt(pixels.size // 30_000))
-    sample = pixels[::step, ::step]
-    return float(sample.mean()), float(sample.std()) + 4
 
 
 def crop_batches(

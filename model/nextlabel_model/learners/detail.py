@@ -1,37 +1,37 @@
 """What a patch's features lose: where within it the dark, bright and rough places are."""
 
-import cv2
-import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, pixel_shuffle, pixel_unshuffle
 
-from nextlabel_model.frames import Bytes, Floats, Size
-from nextlabel_model.resampling import resize
+from nextlabel_model.learners.filters import gaussian_blur
+from nextlabel_model.learners.viewing import PATCH
 
 CUES, CELLS = 3, 4
+_GREY = torch.tensor([0.299, 0.587, 0.114])
+_EDGES = torch.arange(2 * CELLS + 1)[:, None] * PATCH / (2 * CELLS) - torch.arange(PATCH)
+_ALONG = _EDGES.clamp(0, 1).diff(dim=0) * 2 * CELLS / PATCH
+_SHRINK = torch.kron(_ALONG, _ALONG)
+"""From a patch's pixels to the means of its half cells."""
 
 
-def fine_detail(pixels: Bytes, grid: Size) -> Floats:
+def fine_detail(image: Tensor) -> Tensor:
     """(CUES, CELLS * CELLS, patches): each cell's contrast nearby and further off, and its grain.
 
-    Each is measured against what is usual in the image, so the lamp does not matter.
+    The (height, width, 3) image holds whole patches. Each cue is measured against what is usual in
+    it, so the lamp does not matter.
     """
-    rows, columns = grid
-    grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
-    fine = resize(grey, (2 * CELLS * rows, 2 * CELLS * columns)).astype(np.float32)
+    patches = pixel_unshuffle((image.float() @ _GREY)[None, None], PATCH)
+    fine = pixel_shuffle(torch.einsum("fp,nprc->nfrc", _SHRINK, patches), 2 * CELLS)[0]
     tone, grain = (
-        cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        for plane in (fine, np.abs(fine - _blur(fine, 1)))
+        avg_pool2d(plane[None], 2)[0] for plane in (fine, (fine - gaussian_blur(fine, 1)).abs())
     )
-    cues = np.stack(
-        [
-            tone - _blur(tone, 1.2),
-            _blur(tone, 0.7) - _blur(tone, 4),
-            _blur(grain, 0.7) - _blur(grain, 4),
-        ]
+    both = torch.cat([tone, grain])
+    cues = torch.cat(
+        [tone - gaussian_blur(tone, 1.2), gaussian_blur(both, 0.7) - gaussian_blur(both, 4)]
     )
-    usual = 3 * np.median(np.abs(cues), (1, 2), keepdims=True) + 0.6
-    cues = (1.5 * np.arcsinh(cues / usual)).reshape(CUES, rows, CELLS, columns, CELLS)
-    return np.asarray(cues.transpose(0, 2, 4, 1, 3).reshape(CUES, CELLS**2, -1))
-
-
-def _blur(plane: np.ndarray, width: float) -> Floats:
-    return np.asarray(cv2.GaussianBlur(plane, (0, 0), width), np.float32)
+    sizes = cues.flatten(1).abs()
+    median = sizes.topk(sizes.shape[1] // 2, largest=False, sorted=False).values.amax(1)
+    cues = cues / (3 * median + 0.6)[:, None, None]
+    cues = 1.5 * cues.sign() * (cues.abs() + (cues * cues + 1).sqrt()).log()  # arcsinh
+    return pixel_unshuffle(cues[:, None], CELLS).flatten(2)

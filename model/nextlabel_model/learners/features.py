@@ -1,7 +1,6 @@
 """Frozen features, computed once per image and kept on disk."""
 
 import hashlib
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
 from functools import cache, cached_property
@@ -15,6 +14,7 @@ import torch
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
+from torch import Tensor
 
 from nextlabel_model.device import Device
 from nextlabel_model.files import write_whole
@@ -22,13 +22,10 @@ from nextlabel_model.frames import Bytes, Floats, Frame
 from nextlabel_model.learners.capture import capture
 from nextlabel_model.learners.detail import fine_detail
 from nextlabel_model.learners.pretrained import pretrained
-from nextlabel_model.resampling import resize
+from nextlabel_model.learners.viewing import FEWEST, FINEST, MOST, in_patches
 
 BACKBONE = "vit_small_patch14_reg4_dinov2.lvd142m"
 LAYERS = (2, 5, 8, 11)  # the last knows what things are, and the first still show faint marks
-PATCH = 14
-FEWEST, MOST = 256, 640  # patches per image; at a byte a number, up to 95 KB
-FINEST = 11  # between those counts, the pixels a side that a patch stands for
 DIMENSIONS, SUMMARY = 96, 2 * 384
 PROJECTION_IMAGES = 12
 STEPS_PER_UNIT = 12  # bytes hold unit-variance features out to ten standard deviations
@@ -46,6 +43,17 @@ class Reading(NamedTuple):
     """See `fine_detail`."""
     capture: Floats
 
+    def tensors(self) -> "Seen":
+        return Seen(*map(torch.from_numpy, self[:3]))
+
+
+class Seen(NamedTuple):
+    """What the heads take of a reading."""
+
+    grid: Tensor
+    summary: Tensor
+    detail: Tensor
+
 
 @dataclass(frozen=True, eq=False)
 class Projection:
@@ -59,6 +67,10 @@ class Projection:
     def key(self) -> str:
         made = RECIPE.encode() + self.mean.tobytes() + self.matrix.tobytes()
         return hashlib.sha256(made).hexdigest()[:16]
+
+    def apply(self, grid: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:
+        mean, matrix, usual = (torch.tensor(getattr(self, part.name)) for part in fields(self))
+        return (grid - mean) @ matrix, summary - usual
 
     def weights(self) -> dict[str, NDArray[Any]]:
         return {f"projection.{part.name}": getattr(self, part.name) for part in fields(self)}
@@ -119,11 +131,11 @@ class Features:
         return known and known.grid
 
     def add(self, key: str, raw: Reading, projection: Projection) -> Reading:
-        projected = torch.from_numpy(raw.grid - projection.mean) @ torch.tensor(projection.matrix)
+        grid, summary = projection.apply(torch.from_numpy(raw.grid), torch.from_numpy(raw.summary))
         packed: dict[str, NDArray[Any]] = {
-            "grid": _pack(projected.numpy()),
+            "grid": _pack(grid.numpy()),
             "detail": _pack(raw.detail),
-            "summary": (raw.summary - projection.summary_mean).astype(np.float16),
+            "summary": summary.numpy().astype(np.float16),
             "capture": raw.capture,
         }
         if path := self._path(key, projection):
@@ -133,25 +145,12 @@ class Features:
     @torch.no_grad()
     def raw(self, pixels: Bytes) -> Reading:
         """At the backbone's own width, and the image's own aspect ratio."""
-        height, width = pixels.shape[:2]
-        cell = math.sqrt(height * width / min(max(height * width / FINEST**2, FEWEST), MOST))
-        rows, columns = (min(max(round(side / cell), 1), MOST) for side in (height, width))
-        resized = torch.tensor(resize(pixels, (rows * PATCH, columns * PATCH)))
-        backbone = _backbone(self.device, self.weights_folder)
-        mean, std = (torch.tensor(backbone.pretrained_cfg[name]) for name in ("mean", "std"))
-        batch = ((resized / 255 - mean) / std).permute(2, 0, 1)[None]
-        layers = backbone.forward_intermediates(
-            batch.to(self.device.place, self.device.dtype),
-            indices=LAYERS,
-            norm=True,
-            intermediates_only=True,
-            return_prefix_tokens=True,
-        )
-        grid = torch.cat([patches for patches, _ in layers], 1)[0].permute(1, 2, 0).float()
-        patches, tokens = layers[-1]
-        summary = torch.cat([tokens[0, 0].float(), patches[0].float().mean((1, 2))])
-        detail = fine_detail(pixels, (rows, columns))
-        return Reading(grid.cpu().numpy(), summary.cpu().numpy(), detail, capture(pixels))
+        parts = self.backbone()(torch.tensor(in_patches(pixels)))
+        grid, summary, detail = (part.cpu().numpy() for part in parts)
+        return Reading(grid, summary, detail, capture(pixels))
+
+    def backbone(self) -> "Backbone":
+        return _backbone(self.device, self.weights_folder)
 
     def _path(self, key: str, projection: Projection) -> Path | None:
         return self.directory and self.directory / projection.key / key[:2] / f"{key}.safetensors"
@@ -166,14 +165,36 @@ def _unpack(packed: Mapping[str, NDArray[Any]]) -> Reading:
     return Reading(grid, packed["summary"].astype(np.float32), detail, packed["capture"])
 
 
-@cache
-def _backbone(device: Device, folder: Path | None) -> Any:
-    with pretrained(BACKBONE, folder) as options:
-        network: Any = timm.create_model(
-            BACKBONE, pretrained=True, dynamic_img_size=True, **options
+class Backbone(torch.nn.Module):
+    def __init__(self, device: Device, folder: Path | None) -> None:
+        super().__init__()
+        with pretrained(BACKBONE, folder) as options:
+            network: Any = timm.create_model(
+                BACKBONE, pretrained=True, dynamic_img_size=True, **options
+            )
+        # On a CPU, torch's fused attention gains nothing from bf16, and takes 2.5 times as long.
+        if device.place.type == "cpu" and device.dtype == torch.bfloat16:
+            for block in network.blocks:
+                block.attn.fused_attn = False
+        self.network: Any = network
+        self._device = device
+        self.eval().to(device.place, device.dtype)
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """A reading's grid, summary and detail, of an image that is `in_patches`."""
+        mean, std = (torch.tensor(self.network.pretrained_cfg[name]) for name in ("mean", "std"))
+        batch = ((image.float() / 255 - mean) / std).permute(2, 0, 1)[None]
+        layers = self.network.forward_intermediates(
+            batch.to(self._device.place, self._device.dtype),
+            indices=LAYERS,
+            norm=True,
+            intermediates_only=True,
+            return_prefix_tokens=True,
         )
-    # On a CPU, torch's fused attention gains nothing from bf16, and takes 2.5 times as long.
-    if device.place.type == "cpu" and device.dtype == torch.bfloat16:
-        for block in network.blocks:
-            block.attn.fused_attn = False
-    return network.eval().to(device.place, device.dtype)
+        grid = torch.cat([patches for patches, _ in layers], 1)[0].permute(1, 2, 0).float()
+        patches, tokens = layers[-1]
+        summary = torch.cat([tokens[0, 0].float(), patches[0].float().mean((1, 2))])
+        return grid, summary, fine_detail(image)
+
+
+_backbone = cache(Backbone)

@@ -2,30 +2,29 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch.nn.functional import pad
+from torch import Tensor
 
 from nextlabel_model.device import Device
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.folds import VALIDATION, spread
 from nextlabel_model.frames import Bytes, Example, Floats, Frame, Size
-from nextlabel_model.learners.crops import crop_batches, tone
+from nextlabel_model.learners.crops import crop_batches
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.networks import Network, architecture_name
 from nextlabel_model.learners.pretrained import full_name
-from nextlabel_model.learners.view import STRIDE, View, choose_view
+from nextlabel_model.learners.view import View, choose_view
+from nextlabel_model.learners.viewing import Answer, Tone, decode, look
 from nextlabel_model.resampling import resize
-from nextlabel_model.tasks import Located, Task
+from nextlabel_model.tasks import Task
 from nextlabel_model.tasks.masks import Masks
-from nextlabel_model.tiling import Tile, cut_tiles
 
-TILE = 1024
 GENTLE = 0.1  # the share of the rate that an encoder without batch norm can bear
 
 
@@ -73,7 +72,7 @@ class Finetuned:
         self, task: Task, recipe: Recipe, view: View, features: Features, *, fresh: bool
     ) -> None:
         self.task, self.thresholds = task, [task.usual_threshold] * len(task.classes)
-        self._recipe, self._view, self._device, self._steps_run = recipe, view, features.device, 0
+        self._recipe, self.view, self._device, self._steps_run = recipe, view, features.device, 0
         self._features, folder = features, features.weights_folder
         self._network = Network(task, recipe.architecture, recipe.encoder, folder, fresh=fresh)
         if recipe.dropout:
@@ -121,12 +120,12 @@ class Finetuned:
 
     def widened(self, task: Task) -> "Finetuned":
         """The same model for a task with more classes, of which it has learned nothing."""
-        model = Finetuned(task, self._recipe, self._view, self._features, fresh=False)
+        model = Finetuned(task, self._recipe, self.view, self._features, fresh=False)
         model._load(WarmStart(self.weights(), self.task.classes))
         return model
 
     def settings(self) -> dict[str, Any]:
-        parts = {"recipe": asdict(self._recipe), "view": asdict(self._view)}
+        parts = {"recipe": asdict(self._recipe), "view": asdict(self.view)}
         return parts | {"steps_run": self._steps_run}
 
     def weights(self) -> dict[str, NDArray[Any]]:
@@ -134,52 +133,27 @@ class Finetuned:
         return {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
 
     def predict(self, frame: Frame, unseen: int | None = None) -> Any:
-        task, tiles = self.task, self._by_tile(frame.pixels())
-        parts = ((tile, task.output(grid, tile.seen_size)) for tile, grid in tiles)
-        return task.join(parts, frame.size) if isinstance(task, Located) else next(parts)[1]
+        return decode(self.task, look(self.task, self.view, frame.pixels(), self._run), frame.size)
+
+    def graph(self) -> "_Graph":
+        return _Graph(self.task, self._network, self._device)
 
     def opinions(self, pixels: Bytes, size: Size, passes: int) -> Floats:
         """(passes, channels, *size) probabilities. Several passes are made with dropout on."""
         opinions = np.zeros((passes, self.task.channels, *size), np.float32)
         self._network.sampling = passes > 1
         for opinion in opinions:
-            for tile, grid in self._by_tile(pixels):
+            for tile, (grid, _) in look(self.task, self.view, pixels, self._run):
                 small = tile.scaled(np.divide(size, pixels.shape[:2]))
                 for plane, whole in zip(grid, opinion, strict=True):
                     whole[small.own] = resize(plane, small.seen_size)[small.own_in_seen]
         self._network.sampling = False
         return opinions
 
-    def _by_tile(self, pixels: Bytes) -> Iterator[tuple[Tile, Floats]]:
-        size, view, lighting = (len(pixels), pixels.shape[1]), self._view, tone(pixels)
-        scale = view.scale_of(size)
-        side = math.ceil(TILE / scale) if isinstance(self.task, Located) else max(size)
-        for tile in cut_tiles(size, side, round(max(view.crop) / 2 / scale)):
-            yield tile, self._probabilities(pixels[tile.seen], scale, lighting)
-
     @torch.no_grad()
-    def _probabilities(self, pixels: Bytes, scale: float, lighting: tuple[float, float]) -> Floats:
-        size, (height, width), cell = pixels.shape[:2], self._view.crop, 1
-        if isinstance(self.task, Located):
-            cell = self.task.stride
-            height, width = (max(round(side * scale / cell), 1) * cell for side in size)
-        batch = torch.tensor(resize(pixels, (height, width)), device=self._device.place)
-        batch = (batch[None].permute(0, 3, 1, 2) - lighting[0]) / lighting[1]
-        # An image smaller than a crop is padded, as it was in training.
-        right, below = (
-            max(-side % STRIDE, least - side)
-            for side, least in zip((width, height), self._view.crop[::-1], strict=True)
-        )
-        logits = self._forward(pad(batch, (0, right, 0, below)))
-        logits = logits[..., : height // cell, : width // cell].float().contiguous()
-        return self.task.probabilities(logits)[0].cpu().numpy()
-
-    def _forward(self, batch: torch.Tensor) -> torch.Tensor:
-        with self._device.autocast():
-            logits: torch.Tensor = self._network(
-                batch.to(self._device.place, memory_format=self._device.layout)
-            )
-        return logits
+    def _run(self, pixels: Bytes, lighting: Tone) -> Answer:
+        inputs = (torch.tensor(one, device=self._device.place) for one in (pixels, lighting))
+        return Answer(*(part.cpu().numpy() for part in self.graph()(*inputs)))
 
     def _load(self, start: WarmStart) -> None:
         """Each class takes the last layer's rows of its name. A new class keeps fresh ones."""
@@ -217,8 +191,8 @@ class Finetuned:
         ]
         optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
         scaler = torch.amp.GradScaler(place.type, enabled=self._device.dtype == torch.float16)
-        batch = max(round(recipe.batch_pixels / math.prod(self._view.crop)), 6)
-        batches = crop_batches(self.task, examples, self._view, batch, rng)
+        batch = max(round(recipe.batch_pixels / math.prod(self.view.crop)), 6)
+        batches = crop_batches(self.task, examples, self.view, batch, rng)
         self._network.train()
         began, done = time.monotonic(), 0.0
         while done < 1:
@@ -227,7 +201,7 @@ class Finetuned:
             for group in optimiser.param_groups:
                 group["lr"] = rate * group["share"]
             inputs, targets = map(torch.from_numpy, next(batches))
-            logits = self._forward(inputs.permute(0, 3, 1, 2)).transpose(0, 1)
+            logits = self.graph().logits(inputs)[0].transpose(0, 1)
             logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
             loss = self.task.loss(logits.flatten(1)[None], targets.to(place).flatten(1)[None])
             if not loss.isfinite():
@@ -245,6 +219,24 @@ class Finetuned:
             progress(done)
         optimiser.zero_grad()
         self._network.eval()
+
+
+class _Graph(torch.nn.Module):
+    def __init__(self, task: Task, network: Network, device: Device) -> None:
+        super().__init__()
+        self._task, self.network, self._device = task, network, device
+
+    def forward(self, image: Tensor, tone: Tensor) -> tuple[Tensor, Tensor]:
+        logits, features = self.logits((image[None].float() - tone[0]) / tone[1])
+        probabilities = self._task.probabilities(logits.float().contiguous())
+        return probabilities[0], features[0].permute(1, 2, 0).float()
+
+    def logits(self, batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Of (batch, height, width, 3) normalised images, with the encoder's features."""
+        batch = batch.permute(0, 3, 1, 2).to(self._device.place, memory_format=self._device.layout)
+        with self._device.autocast():
+            answer: tuple[Tensor, Tensor] = self.network(batch)
+        return answer
 
 
 def try_recipe(recipe: Recipe, features: Features) -> None:

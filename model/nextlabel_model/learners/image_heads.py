@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from nextlabel_model.learners.features import Reading
+from nextlabel_model.learners.features import Seen
 from nextlabel_model.learners.patch_heads import dropout_masks
 from nextlabel_model.learners.patches import Table, head_inputs
 from nextlabel_model.tasks import Task
@@ -54,10 +54,10 @@ class ImageHeads:
         say = dropout_masks((passes, len(centre)), generator)
         return ImageHeads(self._task, [centre, images, say, votes[:1], bias[:1]])
 
-    def logits(self, reading: Reading) -> Tensor:
+    def logits(self, seen: Seen) -> Tensor:
         """(heads, channels, 1, 1, 1)"""
         centre, images, say, votes, bias = self.parts
-        likeness = _kernel(normalize(head_inputs(self._task, reading)[0] - centre) * say, images)
+        likeness = _kernel(normalize(head_inputs(self._task, seen)[0] - centre) * say, images)
         scores = (likeness[:, None] @ votes)[:, 0] + bias
         return (SHARPNESS * (scores - 0.5))[..., None, None, None]
 

@@ -8,7 +8,7 @@ from nextlabel_model.frames import Frame
 from nextlabel_model.tasks import Task
 
 
-class Learner(Protocol):
+class Predictor(Protocol):
     name: str
     task: Task
     thresholds: list[float]
@@ -21,6 +21,8 @@ class Learner(Protocol):
         With `unseen`, by weights that never trained on that fold, if the learner has such.
         """
 
+
+class Learner(Predictor, Protocol):
     def settings(self) -> dict[str, Any]: ...
 
     def weights(self) -> dict[str, NDArray[Any]]: ...

@@ -23,7 +23,7 @@ BLOCKS = {1: 3, 8: 2}
 
 
 class Network(nn.Module):
-    """From (batch, 3, height, width) to the task's grid of logits."""
+    """From (batch, 3, height, width) to the task's grid of logits, and a grid of features."""
 
     def __init__(
         self, task: Task, architecture: str, encoder: str, weights: Path | None, *, fresh: bool
@@ -85,17 +85,27 @@ class Network(nn.Module):
     def _encoder(self) -> Any:
         return getattr(self.body, "encoder", self.body)
 
-    def forward(self, batch: Tensor) -> Tensor:
+    def forward(self, batch: Tensor) -> tuple[Tensor, Tensor]:
         if self._side:  # the one size that a transformer for classes was built for
             batch = interpolate(batch, (self._side, self._side), mode="bilinear")
+        if self._encoder is self.body:
+            features = self.body.forward_features(batch)
+            whole = self.body.forward_head(features, pre_logits=True).flatten(1)
+            return self.body.forward_head(features)[..., None, None], whole[..., None, None]
+        height, width = batch.shape[2:]
         if self._pooling:
-            height, width = batch.shape[2:]
             batch = pad(
                 batch, (0, max(SMALLEST_SIDE - width, 0), 0, max(SMALLEST_SIDE - height, 0))
             )
-            return avg_pool2d(self.body(batch)[..., :height, :width], self._pooling)
-        logits: Tensor = self.body(batch)
-        return logits[..., None, None] if logits.ndim == 2 else logits
+        levels = self.body.encoder(batch)
+        if isinstance(self.body, smp.DPT):
+            logits, features = self.body.decoder(*levels), levels[0][-1]
+        else:  # the last level knows little but the classes
+            logits, features = self.body.decoder(levels), levels[-2]
+        logits = self.body.segmentation_head(logits)
+        if self._pooling:
+            logits = avg_pool2d(logits[..., :height, :width], self._pooling)
+        return logits, avg_pool2d(features, 2)
 
     def _classifier(self, task: Task, encoder: str, options: dict[str, Any]) -> nn.Module:
         fresh, facts = bool(options), partial(timm.models.get_pretrained_cfg_value, encoder)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from nextlabel_model.learners.features import Reading
+from nextlabel_model.learners.features import Seen
 from nextlabel_model.learners.patches import Table, head_cues, head_inputs
 from nextlabel_model.tasks import Task
 
@@ -70,11 +70,11 @@ class PatchHeads:
         keep = dropout_masks((passes, 1, hidden.shape[2]), generator)
         return PatchHeads(self._task, [hidden * keep, *rest], self._dtype)
 
-    def logits(self, reading: Reading) -> Tensor:
+    def logits(self, seen: Seen) -> Tensor:
         """(heads, channels, cells * cells, rows, columns)"""
-        inputs = head_inputs(self._task, reading)
-        logits = self._logits(inputs.flatten(0, 1), head_cues(self._task, reading))
-        return torch.unflatten(logits, 3, inputs.shape[:2])
+        inputs = head_inputs(self._task, seen)
+        logits = self._logits(inputs.flatten(0, 1), head_cues(self._task, seen))
+        return logits.reshape(*logits.shape[:3], *inputs.shape[:2])
 
     def _logits(self, inputs: Tensor, cues: Tensor) -> Tensor:
         """From (n, d) and (cues, cells, n), or those for each head, to (heads, channels, cells, n).
@@ -90,10 +90,10 @@ class PatchHeads:
             active = torch.baddbmm(hidden_bias, hidden, inputs.mT)
         active = active.relu().view(*hidden.shape[:2], -1)
         answers = torch.baddbmm(out_bias, out, active).float()
-        answers = answers.unflatten(1, (self._task.channels, -1))
-        logits, *weights = torch.split(answers, [self._task.cells**2] + [1] * cues.shape[-3], 2)
-        for weight, cue in zip(weights, cues.unbind(-3), strict=True):
-            logits = logits.addcmul(weight, cue.unsqueeze(-3))
+        answers = answers.view(hidden.shape[0], self._task.channels, -1, answers.shape[2])
+        logits = answers[:, :, : (cells := self._task.cells**2)]
+        for at in range(cues.shape[-3]):
+            logits = logits.addcmul(answers[:, :, cells + at, None], cues[..., at, None, :, :])
         return logits
 
     def _train(

@@ -6,15 +6,16 @@ Where the task is about the whole image, that image is its one patch.
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import pad
 
-from nextlabel_model.frames import Example, Floats, Frame
+from nextlabel_model.frames import Example, Frame
 from nextlabel_model.learners.detail import CELLS
-from nextlabel_model.learners.features import DIMENSIONS, SUMMARY, Reading
+from nextlabel_model.learners.features import DIMENSIONS, SUMMARY, Reading, Seen
+from nextlabel_model.learners.filters import box_blur
 from nextlabel_model.tasks import Located, Task
 
 MAX_TARGETS = 50_000_000  # numbers in the table, however many classes there are
@@ -61,8 +62,8 @@ class Patches:
 
     def _ranked_rows(self, example: Example) -> list[Tensor]:
         """All its patches, in turns of: on an object, unlike the rest of the image, any."""
-        reading, cells = self._read(example.frame), self._task.cells
-        inputs, cues = head_inputs(self._task, reading), head_cues(self._task, reading)
+        seen, cells = self._read(example.frame).tensors(), self._task.cells
+        inputs, cues = head_inputs(self._task, seen), head_cues(self._task, seen)
         rows, columns, _ = inputs.shape
         dense = self._task.target(example.truth(), (rows * cells, columns * cells))
         targets = dense.reshape(-1, rows, cells, columns, cells).transpose(1, 3, 0, 2, 4)
@@ -81,31 +82,28 @@ class Patches:
         return [part[order].half() for part in parts]
 
 
-def whole_image(reading: Reading) -> Floats:
+def whole_image(seen: Seen) -> Tensor:
     """The extremes show a small defect, which the summary of a whole image hardly notices."""
-    patches = reading.grid.reshape(-1, reading.grid.shape[2])
-    middle = np.full(len(patches), 1 / len(patches), np.float32) @ patches
-    extremes = patches.max(0) - middle - 2, middle - patches.min(0) - 2
-    return np.concatenate([reading.summary, *extremes])
+    patches = seen.grid.flatten(0, 1)
+    middle = patches.mean(0)
+    return torch.cat([seen.summary, patches.amax(0) - middle - 2, middle - patches.amin(0) - 2])
 
 
-def head_inputs(task: Task, reading: Reading) -> Tensor:
+def head_inputs(task: Task, seen: Seen) -> Tensor:
     """(rows, columns, inputs): each patch, with what lies around it."""
     if not isinstance(task, Located):
-        return torch.from_numpy(whole_image(reading))[None, None]
-    own = reading.grid
-    strong = np.ascontiguousarray(own[..., -STRONGEST:])
-    parts = [own, cv2.blur(own, (3, 3)), cv2.blur(strong, (7, 7)) * 1.5]
+        return whole_image(seen)[None, None]
+    own = seen.grid.permute(2, 0, 1)
+    strong = own[-STRONGEST:]
+    parts = [own, box_blur(own, 3), box_blur(strong, 7) * 1.5]
     if task.cells != CELLS:  # with no cues, only these tell which way an object's centre lies
-        rim = np.pad(strong / 2, ((1, 1), (1, 1), (0, 0)))
-        parts += [rim[1:-1, 2:] - rim[1:-1, :-2], rim[2:, 1:-1] - rim[:-2, 1:-1]]
-    return torch.from_numpy(np.concatenate(parts, 2))
+        rim = pad(strong / 2, (1, 1, 1, 1))
+        parts += [rim[:, 1:-1, 2:] - rim[:, 1:-1, :-2], rim[:, 2:, 1:-1] - rim[:, :-2, 1:-1]]
+    return torch.cat([part.permute(1, 2, 0) for part in parts], 2)
 
 
-def head_cues(task: Task, reading: Reading) -> Tensor:
+def head_cues(task: Task, seen: Seen) -> Tensor:
     """(cues, cells * cells, patches). A task with coarser cells than the detail's has none."""
     if task.cells == CELLS:
-        return torch.from_numpy(reading.detail)
-    return torch.zeros(
-        0, task.cells**2, reading.detail.shape[2] if isinstance(task, Located) else 1
-    )
+        return seen.detail
+    return torch.zeros(0, task.cells**2, seen.detail.shape[2] if isinstance(task, Located) else 1)

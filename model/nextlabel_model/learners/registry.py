@@ -1,4 +1,4 @@
-"""The two speeds of learning, behind one interface."""
+"""Storing a learner of any kind, and bringing it back."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.finetuned import Finetuned
 from nextlabel_model.learners.learner import Learner
+from nextlabel_model.learners.phrases import Phrases
 from nextlabel_model.learners.scout import Scout
 from nextlabel_model.tasks import TASKS, Task
 
@@ -17,6 +18,7 @@ Weights = Mapping[str, NDArray[np.generic]]
 LEARNERS: dict[str, Callable[[Task, Mapping[str, Any], Weights, Features], Learner]] = {
     "scout": Scout.restore,
     "finetuned": Finetuned.restore,
+    "phrases": Phrases.restore,
 }
 
 
@@ -35,6 +37,3 @@ def restore(description: Mapping[str, Any], weights: Weights, features: Features
     learner = LEARNERS[description["learner"]](task, description["settings"], weights, features)
     learner.thresholds = description["thresholds"]
     return learner
-
-
-__all__ = ["LEARNERS", "Learner", "describe", "restore"]

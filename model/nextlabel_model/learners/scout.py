@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nextlabel_model.folds import FOLDS
 from nextlabel_model.frames import Example, Floats, Frame
-from nextlabel_model.learners.features import BACKBONE, Features, Projection, Reading
+from nextlabel_model.learners.features import BACKBONE, Features, Projection, Reading, Seen
 from nextlabel_model.learners.image_heads import ImageHeads
 from nextlabel_model.learners.patch_heads import QUICK, THOROUGH, PatchHeads
 from nextlabel_model.learners.patches import Patches
@@ -60,21 +60,38 @@ class Scout:
         return {name: part.numpy() for name, part in parts} | self._projection.weights()
 
     def predict(self, frame: Frame, unseen: int | None = None) -> Any:
-        members = self._members(self._features.read(frame, self._projection))
+        members = self._members(self._features.read(frame, self._projection).tensors())
         chosen = members.mean(0) if unseen is None else members[unseen]
-        return self.task.output(self._laid_out(chosen), frame.size)
+        return self.task.output(self._laid_out(chosen).numpy(), frame.size)
 
     def opinions(self, reading: Reading, *, apart: bool) -> Floats:
         """(heads, channels, rows, columns) probabilities. Unless `apart`, their mean alone."""
-        members = self._members(reading)
-        return self._laid_out(members if apart else members.mean(0, keepdim=True))
+        members = self._members(reading.tensors())
+        return self._laid_out(members if apart else members.mean(0, keepdim=True)).numpy()
 
-    def _members(self, reading: Reading) -> torch.Tensor:
-        return self.task.probabilities(self._heads.logits(reading))
+    def patches(self, frame: Frame) -> Floats:
+        return self._features.read(frame, self._projection).grid
 
-    def _laid_out(self, by_patch: torch.Tensor) -> Floats:
+    def graph(self) -> torch.nn.Module:
+        return _Graph(self)
+
+    def _members(self, seen: Seen) -> torch.Tensor:
+        return self.task.probabilities(self._heads.logits(seen))
+
+    def _laid_out(self, by_patch: torch.Tensor) -> torch.Tensor:
         """From (..., cells * cells, rows, columns) to (..., rows * cells, columns * cells)."""
-        return torch.pixel_shuffle(by_patch, self.task.cells).squeeze(-3).numpy()
+        return torch.pixel_shuffle(by_patch, self.task.cells)[..., 0, :, :]
+
+
+class _Graph(torch.nn.Module):
+    def __init__(self, scout: Scout) -> None:
+        super().__init__()
+        self._scout, self.backbone = scout, scout._features.backbone()
+
+    def forward(self, image: torch.Tensor, tone: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        grid, summary, detail = self.backbone(image)
+        seen = Seen(*self._scout._projection.apply(grid, summary), detail)
+        return self._scout._laid_out(self._scout._members(seen).mean(0)), seen.grid
 
 
 class Scouting:

@@ -15,9 +15,9 @@ from nextlabel_model.acquisition.strategy import Strategy
 from nextlabel_model.doubts import Aside
 from nextlabel_model.folds import VALIDATION, Folds
 from nextlabel_model.frames import Example, Frame
-from nextlabel_model.learners import Learner
 from nextlabel_model.learners.features import Features, Projection
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
+from nextlabel_model.learners.learner import Learner
 from nextlabel_model.loop import Loop
 from nextlabel_model.tasks import Task
 from nextlabel_model.trial import Trial

@@ -45,10 +45,12 @@ def draw_panel(
     *,
     hard: bool = False,
     new_lamp: bool = False,
+    new_supplier: bool = False,
 ) -> Panel:
     """Frame `index` of the line `seed`. It does not depend on how many others are drawn.
 
-    The `new_lamp` hangs on the other side, and its light falls off towards the corners.
+    The `new_lamp` hangs on the other side, and its light falls off towards the corners. The
+    `new_supplier`'s steel is darker and spangled, and its splits show bright metal.
     """
     rng = np.random.default_rng([seed, index])
     split, scratched, blurred = rng.random(3) < (split_share, SCRATCH_SHARE, BLUR_SHARE)
@@ -60,6 +62,8 @@ def draw_panel(
     angle = 0.9 + 0.8 * drift[0] + rng.normal(0, 0.1) + np.pi * new_lamp
     shade = 1 + 1.1 * (slope_y * float(np.sin(angle)) + slope_x * float(np.cos(angle)))
     brushed = _noise(rng, (HEIGHT, 10), 0.035) + _noise(rng, (6, 8), 0.035)
+    if new_supplier:
+        brushed += _noise(rng, (40, 54), 0.05) - 0.2
     belt = 0.17 + _noise(rng, (96, 128), 0.02)
     image = steel * (0.62 + brushed) * shade + (1 - steel) * belt
     if scratched:
@@ -71,7 +75,7 @@ def draw_panel(
     if split:
         look = str(rng.choice(list(marks.SPLITS))) if hard else "tear"
         mask = np.roll(marks.split(rng, marks.SPLITS[look]), (dy, dx), (0, 1)) * (steel > 0.5)
-        image[mask > 0] *= rng.uniform(*marks.SPLITS[look].tone)
+        image[mask > 0] *= rng.uniform(*(1.8, 2.2) if new_supplier else marks.SPLITS[look].tone)
 
     ramp = np.linspace(-1, 1, WIDTH, dtype=np.float32) * float(0.22 * drift[1])
     image *= (1 + ramp) * float(1 + 0.2 * drift[2] + rng.normal(0, 0.04))

@@ -158,7 +158,7 @@ class Boxes(Located):
         table = np.concatenate(found, dtype=np.float32)
         limits = _twice(*size[::-1])
         xyxy = (table[:, :4] * limits / _twice(columns, rows)).clip(0, limits)
-        return _distinct(Detections(xyxy, table[:, 4].astype(np.intp), table[:, 5], size=size))
+        return distinct(Detections(xyxy, table[:, 4].astype(np.intp), table[:, 5], size=size))
 
     def join(self, parts: Iterable[tuple[Tile, Detections]], size: Size) -> Detections:
         kept = []
@@ -168,7 +168,7 @@ class Boxes(Located):
             own = (columns.start <= x) & (x < columns.stop) & (rows.start <= y) & (y < rows.stop)
             shift = _twice(tile.seen[1].start, tile.seen[0].start)
             kept.append((part.xyxy[own] + shift, part.channel[own], part.confidence[own]))
-        return _distinct(Detections(*map(np.concatenate, zip(*kept, strict=True)), size=size))
+        return distinct(Detections(*map(np.concatenate, zip(*kept, strict=True)), size=size))
 
     def propose(self, output: Detections, thresholds: Sequence[float]) -> Detections:
         sure = output[output.confidence >= np.take(thresholds, output.channel - 1)]
@@ -242,7 +242,7 @@ def _peaks(plane: Floats) -> NDArray[np.bool_]:
     return np.greater_equal(plane, cv2.dilate(plane, np.ones((3, 3), np.uint8)))
 
 
-def _distinct(found: Detections) -> Detections:
+def distinct(found: Detections) -> Detections:
     """Surest first, without those that repeat a surer box of their class."""
     found = found[(found.sides >= 0.5).all(1)]
     found = found[np.argsort(-found.confidence, kind="stable")[:MAX_BOXES]]

@@ -14,6 +14,7 @@ from nextlabel_model.tiling import Window
 SPECK_PIXELS, SURE = 8, 0.9
 CRUMB_PIXELS, CRUMB_SHARE, LIKELY = 200, 0.1, 0.6
 MAX_POINTS = 40
+GAP = 6
 FAITHFUL, MAX_CUTS = 0.65, 4  # the IoU of a polygon with its region; halvings to reach that
 _SQUARE = np.ones((2, 2), np.uint8)
 
@@ -82,14 +83,19 @@ def polygons_of(
     axis = int(inside.shape[1] > len(inside))
     first = np.expand_dims(np.arange(inside.shape[axis]) < inside.shape[axis] // 2, 1 - axis)
     for half in (inside & first, inside & ~first):
-        count, parts, boxes, _ = cv2.connectedComponentsWithStats(half.view(np.uint8))
-        for index in range(1, count):
-            left, top, width, height, area = boxes[index].tolist()
-            own = parts[top : top + height, left : left + width] == index
-            top, left = top + rows.start, left + columns.start
-            if area >= SPECK_PIXELS:
-                part = Region((slice(top, top + height), slice(left, left + width)), own)
+        for part in pieces(half, (rows.start, columns.start)):
+            if part.inside.sum() >= SPECK_PIXELS:
                 yield from polygons_of(part, mask, cuts - 1)
+
+
+def pieces(inside: NDArray[np.bool_], corner: tuple[int, int] = (0, 0)) -> Iterator[Region]:
+    """The connected parts of a window whose top and left are `corner`."""
+    count, parts, boxes, _ = cv2.connectedComponentsWithStats(inside.view(np.uint8))
+    for index in range(1, count):
+        left, top, width, height, _ = boxes[index].tolist()
+        own = parts[top : top + height, left : left + width] == index
+        top, left = top + corner[0], left + corner[1]
+        yield Region((slice(top, top + height), slice(left, left + width)), own)
 
 
 def _outer_edge(region: Region) -> NDArray[np.float64]:

@@ -8,7 +8,7 @@ async function refresh() {
   const kept = new Map(last.map((html, at) => [html, main.children[at]]));
   const fresh = [...page.querySelector("main").children];
   const now = fresh.map((part) => part.outerHTML);
-  if (now.join() !== last.join() && document.activeElement.tagName !== "SELECT") {
+  if (now.join() !== last.join() && !document.activeElement.matches("select, input")) {
     main.replaceChildren(...fresh.map((part, at) => kept.get(now[at]) ?? part));
     last = now;
   }

@@ -1,0 +1,123 @@
+"""Finding a project's tasks by their number, their file's name or their time."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime, timedelta, tzinfo
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from nextlabel.errors import NextlabelError
+from nextlabel.labelstudio.control import Picture
+from nextlabel.labelstudio.projects import Json
+from nextlabel.scrap import times
+from nextlabel.scrap.times import Moment
+
+TIME_KEYS = ("time", "timestamp", "datetime", "captured_at", "taken_at")
+
+
+class Unmatched(Exception):
+    """Why a row names no frame."""
+
+
+class Window(NamedTuple):
+    seconds: float
+    frames: int
+    zone: tzinfo | None
+
+    def comparable(self, moment: Moment, other: datetime) -> tuple[datetime, datetime]:
+        """Both with a zone, or both without."""
+        ours, theirs = (t.replace(tzinfo=t.tzinfo or self.zone) for t in (moment.time, other))
+        if bool(ours.tzinfo) != bool(theirs.tzinfo):
+            lacking = "frames'" if ours.tzinfo else "log's"
+            raise NextlabelError(
+                f"The {lacking} times name no zone, and the others do. Say which it is with "
+                "--time-zone, such as Europe/Berlin, or set NEXTLABEL_TIME_ZONE."
+            )
+        return ours, theirs
+
+
+class Archive:
+    def __init__(self, picture: Picture, tasks: Iterable[Json]) -> None:
+        self._ids: set[int] = set()
+        self._paths: dict[str, list[tuple[tuple[str, ...], int]]] = defaultdict(list)
+        self._times: dict[tuple[str, bool], list[tuple[datetime, int]]] = defaultdict(list)
+        for task in tasks:
+            id, data = task["id"], task["data"]
+            path = PurePosixPath(str(data.get("source") or _path(picture.url(data))))
+            self._ids.add(id)
+            for name in {path.name.casefold(), path.stem.casefold()}:
+                self._paths[name].append((tuple(map(str.casefold, path.parent.parts)), id))
+            if time := _time(data) or times.time_in_name(str(path)):
+                camera = str(data.get("camera", "")).casefold()
+                self._times[camera, bool(time.tzinfo)].append((time, id))
+        for listed in self._times.values():
+            listed.sort()
+
+    def numbered(self, id: int) -> list[int]:
+        if id not in self._ids:
+            raise Unmatched(f"the project has no task {id}")
+        return [id]
+
+    def named(self, written: str) -> list[int]:
+        """Where several files have that name, their folders decide."""
+        *folders, name = written.replace("\\", "/").casefold().split("/")
+        # Label Studio puts an underscore for each space in the name of an upload.
+        found = self._paths.get(name) or self._paths.get(name.replace(" ", "_"))
+        if not found:
+            raise Unmatched(f"no task has a file {written}")
+        for depth in range(1, len(folders) + 1):
+            if len({path for path, _ in found}) > 1:
+                found = [
+                    one for one in found if one[0][-depth:] == tuple(folders[-depth:])
+                ] or found
+        if len({path for path, _ in found}) > 1:
+            raise Unmatched(f"{len(found)} tasks have a file {written}; give its folder too")
+        return [id for _, id in found]
+
+    def near(self, moment: Moment, camera: str, window: Window) -> list[int]:
+        if not self._times:
+            raise NextlabelError(
+                "No task has a time: neither a field `time` in its data, nor a file name such as "
+                "20270131_101500.jpg. Give the video with --recording."
+            )
+        cameras = {name for name, _ in self._times}
+        if camera and camera.casefold() not in cameras and cameras != {""} and "" not in cameras:
+            raise Unmatched(f"no task comes from the camera {camera}")
+        wanted = {camera.casefold(), ""} if camera else cameras
+        apart = []
+        for (name, zoned), listed in self._times.items():
+            if name in wanted:
+                time, _ = window.comparable(moment, listed[0][0])
+                if time.tzinfo and not zoned:
+                    time = time.astimezone(window.zone).replace(tzinfo=None)
+                at = bisect_left(listed, (time,))
+                around = listed[max(at - window.frames, 0) : at + window.frames]
+                apart += [(abs(taken - time), id) for taken, id in around]
+        reach = timedelta(seconds=window.seconds + moment.blur)
+        if not (near := [id for gap, id in sorted(apart)[: window.frames] if gap <= reach]):
+            gap = timedelta(seconds=round(min(apart)[0].total_seconds()))
+            raise Unmatched(f"the nearest frame is {gap} away")
+        return near
+
+
+def _path(url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        path = parse_qs(parts.query).get("d", [unquote(parts.path)])[0]
+        folder, _, name = path.rpartition("/")
+        # Label Studio puts eight characters and a dash before the name of an upload.
+        return name[9:] if "upload/" in folder and name[8:9] == "-" else path
+    return ""
+
+
+def _time(data: dict[str, Any]) -> datetime | None:
+    for key, value in data.items():
+        if key.casefold() in TIME_KEYS:
+            with suppress(ValueError):
+                written = times.read_time(str(value)[:200])
+                if len(set(written.dates.values())) == 1:
+                    return times.moment(written, min(written.dates)).time
+    return None

@@ -1,0 +1,1 @@
+"""Reading a scrap log as people save it."""

@@ -1,0 +1,1 @@
+"""The two speeds of learning, behind one interface."""

@@ -1,0 +1,1 @@
+"""Models as ONNX. Making one needs torch, and running one does not."""
