@@ -17,6 +17,20 @@ EXPOSE 8080
 CMD ["sh", "/opt/nextlabel/label-studio.sh"]
 
 
+# `nextlabel watch` alone, with no torch.
+FROM base AS runner
+COPY docker/runner.txt ./
+RUN pip install -r runner.txt
+COPY pyproject.toml README.md ./
+COPY model model
+COPY backend backend
+RUN pip install --no-deps .
+ENV NEXTLABEL_DATA_DIR=/data
+USER app
+WORKDIR /data
+ENTRYPOINT ["nextlabel", "watch"]
+
+
 FROM base AS backend
 # A layer of its own, so that a change to the code does not download them again.
 RUN pip install -c constraints.txt torch torchvision

@@ -31,7 +31,10 @@ PEERS: dict[str, dict[str, Any]] = {
 
 def run_peer(name: str, data: Labelled, stops: list[int], seed: int) -> Run:
     wholes = np.stack(
-        [whole_image(data.features.read(e.frame, data.projection).tensors()).numpy() for e in data.pool]
+        [
+            whole_image(data.features.read(e.frame, data.projection).tensors()).numpy()
+            for e in data.pool
+        ]
     )
     images, replay = unit(wholes - wholes.mean(0)), Replay(data, Strategy.parse(RANDOM), seed)
     peer, options = getattr(pool, name)(random_state=seed, **PEERS[name]), {}

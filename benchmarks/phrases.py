@@ -1,4 +1,4 @@
-"""AP50 of boxes drawn from phrases alone, on two sets' test images.
+"""AP50 of boxes drawn from phrases alone, on three sets' test images.
 
 .venv/bin/python benchmarks/phrases.py DATASETS
 """
@@ -13,7 +13,11 @@ from keeping import kept, settings_in
 from nextlabel.models import features
 from nextlabel.progress import track
 from nextlabel_model.datasets.folder import Dataset
+from nextlabel_model.frames import Bytes
 from nextlabel_model.learners.phrases import Phrases
+from nextlabel_model.tasks import Task
+from nextlabel_model.tasks.boxes import Boxes, Detections
+from nextlabel_model.tasks.regions import pieces
 from nextlabel_model.tasks.tallies import average_precisions
 
 IMAGES = 72
@@ -27,15 +31,30 @@ PHRASES = {
         "dark specks on steel",
         "a scratch on steel",
     ],
+    "camvid": ["a car", "a pedestrian"],
 }
+STREET, SMALLEST = ("car", "pedestrian"), 200
+
+
+def boxed(mask: Bytes, masks: Task) -> Detections:
+    """A box around each piece of a mask. Cars that touch are one piece."""
+    boxes = [
+        ([columns.start, rows.start, columns.stop, rows.stop], channel)
+        for channel, name in enumerate(STREET, 1)
+        for (rows, columns), inside in pieces(mask == masks.classes.index(name) + 1)
+        if inside.sum() >= SMALLEST
+    ]
+    return Detections.of(boxes, (len(mask), mask.shape[1]))
 
 
 def measure(folder: Path) -> dict[str, Any]:
     data = Dataset.open(folder)
-    phrases = dict(zip(data.task.classes, PHRASES[folder.name], strict=True))
-    model, tallies = Phrases(data.task, phrases, features(settings_in(""))), []
+    task = data.task if isinstance(data.task, Boxes) else Boxes(STREET)
+    phrases = dict(zip(task.classes, PHRASES[folder.name], strict=True))
+    model, tallies = Phrases(task, phrases, features(settings_in(""))), []
     for example in map(data.example, track(data.test[:IMAGES], folder.name)):
-        tallies.append(data.task.tally(model.predict(example.frame), example.truth()))
+        truth = example.truth() if task == data.task else boxed(example.truth(), data.task)
+        tallies.append(task.tally(model.predict(example.frame), truth))
     scores = average_precisions(sum(tallies[1:], tallies[0])).round(3)
     return {"AP50": round(scores.mean(), 3), **dict(zip(phrases, scores.tolist(), strict=True))}
 

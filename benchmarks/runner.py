@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/runner.py sent|speed|memory
 
-The model is `nextlabel train`'s, from 60 frames of another hard line, half of them with a split.
+The model is `nextlabel train`'s, from 240 frames of another hard line, half of them with a split.
 """
 
 import argparse
@@ -49,7 +49,7 @@ def trained(learner: str) -> tuple[Path, Path]:
     data, model, export = (FOLDER / name for name in ("belt", learner, f"{learner}-onnx"))
     if not data.exists():
         (data / "images").mkdir(parents=True)
-        shots = list(film((draw_panel(5, 13 * at, 0.5, hard=True) for at in range(60)), 1))
+        shots = list(film((draw_panel(5, 13 * at, 0.5, hard=True) for at in range(240)), 1))
         for shot in shots:
             Image.fromarray(shot.pixels).save(data / f"images/{shot.panel}.jpg", quality=92)
         classes = ["background", "split"]
@@ -57,7 +57,7 @@ def trained(learner: str) -> tuple[Path, Path]:
         MaskFiles(data, classes).write_truths(Masks(("split",)), truths)
         describe_dataset(data, classes=classes)
     if not model.exists():
-        train(data, model, minutes=1, learner=learner)
+        train(data, model, minutes=3 if learner == "finetuned" else 1, learner=learner)
     if not export.exists():
         export_model(model, None, export, int8=True)
     return model, export

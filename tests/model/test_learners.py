@@ -1,6 +1,8 @@
 """What every learner must do for every kind of task, on real pretrained weights."""
 
 import json
+import re
+from contextlib import chdir
 from dataclasses import replace
 from functools import cache
 
@@ -8,20 +10,26 @@ import numpy as np
 import pytest
 import segmentation_models_pytorch as smp
 import torch
+from PIL import Image
 from safetensors.numpy import load, save
 
+from nextlabel_model.comparison import change
 from nextlabel_model.device import choose_device
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.frames import Frame
 from nextlabel_model.learners.features import Projection
 from nextlabel_model.learners.finetuned import Finetuned, Recipe, WarmStart
-from nextlabel_model.learners.registry import LEARNERS, describe, restore
+from nextlabel_model.learners.registry import describe, restore
 from nextlabel_model.learners.scout import Scouting
 from nextlabel_model.learners.view import choose_view
+from nextlabel_model.portable.export import export
+from nextlabel_model.portable.exported import Exported
 from nextlabel_model.tasks import TASKS
 from nextlabel_model.tasks.boxes import Detections
+from nextlabel_model.tasks.findings import findings
 from nextlabel_model.tasks.masks import Masks
 from nextlabel_model.trial import Trial
+from stage import ROOT
 
 QUICK = Recipe(steps=2, batch_pixels=1)
 
@@ -41,7 +49,9 @@ def projection(features, labelled):
     return Projection.fit(features.raw(e.frame.pixels()) for e in labelled("masks")[:12])
 
 
-@pytest.fixture(scope="module", params=[(t, n) for t in TASKS for n in LEARNERS], ids="-".join)
+@pytest.fixture(
+    scope="module", params=[(t, n) for t in TASKS for n in ("scout", "finetuned")], ids="-".join
+)
 def learner(request, toys, features, projection, labelled):
     name, kind = request.param
     if kind == "scout":
@@ -71,6 +81,30 @@ def test_a_learner_comes_back_from_json_and_safetensors(learner, features, label
     again = restore(description, load(save(learner.weights())), features)
     assert describe(again) == description
     assert plain(again.predict(frame)) == plain(learner.predict(frame))
+
+
+def test_a_learner_answers_alike_as_onnx(learner, features, labelled, toys, tmp_path):
+    on_cpu = replace(features, device=choose_device("cpu", half=False))
+    learner = restore(describe(learner), learner.weights(), on_cpu)
+    task, frames = learner.task, [example.frame for example in labelled("masks")[:4]]
+    for file, data in export(learner, frames, "v1").items():
+        (tmp_path / file).write_bytes(data)
+    model, image = Exported.open(tmp_path), toys["masks"].example(toys["masks"].test[0])
+    assert model.facts["precision"] == ("float32" if learner.name == "scout" else "int8")
+    pixels = np.tile(image.frame.pixels(), (1, 1 + (task.name != "classes"), 1))
+    frame = Frame("another size", pixels.shape[:2], lambda: pixels)
+    ours, theirs = (task.propose(one.predict(frame), one.thresholds) for one in (model, learner))
+    assert change(task, task.accept(ours), task.accept(theirs)) < 0.1
+    found = findings(task, model.inspect(pixels).proposal)
+    assert found["detections"][0]["label"] == task.classes[min(image.present) - 1]
+
+    Image.fromarray(pixels).save(tmp_path / "frame.jpg", quality=98)
+    docs = (ROOT / "docs/line.md").read_text()
+    shared, *decoding = re.findall(r"```python\n(.*?)```", docs, re.DOTALL)
+    assert len(shared.splitlines()) <= 10
+    with chdir(tmp_path):
+        exec(shared + decoding[list(TASKS).index(task.name)], names := {})
+    assert found["detections"][0]["label"] in names["found"]
 
 
 @pytest.mark.parametrize("size", [(1, 1), (32, 32), (33, 47), (40, 2500)])

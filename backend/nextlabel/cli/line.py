@@ -41,7 +41,8 @@ def watch(
     limits = {"per_hour": per_hour, "per_kind": per_kind}
     asked = Watch(
         source,
-        f"{backend_url}/line/{project}" if project else None,
+        project,
+        backend_url,
         model,
         camera,
         {name: limit for name, limit in limits.items() if limit is not None},
@@ -132,10 +133,14 @@ def pin(
         tick = partial(progress.advance, row)
         matches = match(opened, entries, Window(window, frames, zone), videos, tick)
 
+    lines = {"Taken back": [f"{opened.pins.clear():,} pin(s)"] if clear else []}
+    if not what and not similar:
+        redraw(opened)
+        return print_lines(lines)
+
     from nextlabel.pinning.pin import pin
     from nextlabel.pinning.similar import similar_tasks
 
-    lines = {"Taken back": [f"{opened.pins.clear():,} pin(s)"] if clear else []}
     with bar("Pinning", len(matches)) as (progress, row):
         done = pin(opened, matches, note, partial(progress.advance, row))
     redraw(opened)
@@ -153,3 +158,4 @@ def pin(
     print_lines(lines | {"Missed by the model": (done.misses or judged) if what else []})
     if what and not named:
         raise typer.Exit(1)
+    return None

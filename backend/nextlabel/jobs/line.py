@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from nextlabel.exporting import prepare_for_runners
 from nextlabel.jobs.job import Job, NothingToDo
 from nextlabel.jobs.publish import would_abort_a_sync
 from nextlabel.listing import import_arrivals
@@ -19,4 +18,7 @@ def arrive(job: Job) -> None:
 
 
 def export(job: Job) -> None:
+    # Imported here, since ONNX's libraries cost every worker a second and few projects need them.
+    from nextlabel.exporting import prepare_for_runners
+
     prepare_for_runners(job.project, partial(job.progress, "exporting the model for cameras"))

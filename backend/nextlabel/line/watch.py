@@ -34,8 +34,8 @@ TELL_SECONDS, EXPORT_SECONDS = 30, 180
 @dataclass(frozen=True)
 class Watch:
     source: str
-    backend: str | None
-    """The project's address there."""
+    project: int | None
+    backend: str
     model: Path | None
     camera: str | None
     limits: Mapping[str, int]
@@ -47,13 +47,13 @@ def watch(settings: Settings, asked: Watch, out: TextIO) -> None:
     stream, path = _checked(asked.source)
     name = str(path.absolute()) if path else public_name(asked.source)
     camera = (asked.camera or (path.resolve().name if path else name))[:200]
-    digest = hashlib.sha256(ascii((asked.backend, name, camera)).encode()).hexdigest()[:12]
+    digest = hashlib.sha256(ascii((asked.project, name, camera)).encode()).hexdigest()[:12]
     folder = settings.data_dir / "cameras" / digest
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))  # the network has the cores
         spool = (
-            stack.enter_context(_own_spool(folder, asked.spool_bytes)) if asked.backend else None
+            stack.enter_context(_own_spool(folder, asked.spool_bytes)) if asked.project else None
         )
         inspector = Inspector(camera, Limits(**asked.limits), None if spool is None else spool.put)
         inspector.model = Exported.open(asked.model, settings.threads) if asked.model else None
@@ -69,8 +69,9 @@ def watch(settings: Settings, asked: Watch, out: TextIO) -> None:
             )
 
         link = None
-        if asked.backend and spool is not None:
-            link = Link(settings, asked.backend, folder, inspector, spool, report, asked.limits)
+        if spool is not None:
+            address = f"{asked.backend}/line/{asked.project}"
+            link = Link(settings, address, folder, inspector, spool, report, asked.limits)
             _await_model(link, inspector)
         stack.callback(lambda: _tell(report(), link))
         if link:

@@ -20,7 +20,7 @@ _HEADINGS = {
     "file": r"(file|image|frame|photo|picture|bild|datei|foto|fichier|archivo|imagen)"
     r" ?(name|path|file)?$",
     "zone": r"(time ?zone|tz|zeitzone|zone|utc offset)$",
-    "time": r".*(time|date|zeit|datum|heure|fecha|hora|when)|(data|ora|tijd|day|tag)$",
+    "time": r".*(time|date|zeit|datum|heure|fecha|hora|when|wann)|(data|ora|tijd|day|tag)$",
     "camera": r"(camera|kamera|cam)$",
     "note": r"(note|comment|remark|reason|defect|descri|cause|bemerk|fehler|grund|komment|notiz)",
 }
@@ -57,8 +57,9 @@ def read_log(path: Path, reading: Reading) -> list[Entry]:
     for sheet, rows in read_sheets(path).items():
         header, body = _split(rows)
         name = path.name + f", sheet {sheet}" * bool(sheet)
-        if body:
-            entries += _entries(name, _columns(name, header, body, reading), body, reading)
+        columns = _columns(name, header, body, reading) if body else None
+        if columns and any(columns.named[part] for part in ("task", "file", "time")):
+            entries += _entries(name, columns, body, reading)
     if not entries:
         raise NextlabelError(
             f"{path} has no row with a file name, a date and time, or a task's number. Name such a "

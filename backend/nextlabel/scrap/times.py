@@ -57,17 +57,17 @@ class Written(NamedTuple):
 
 
 def looks_timed(text: str) -> bool:
-    return len(text) <= 80 and bool(_CLOCK.search(text) or time_in_name(text) or _dates(text))
+    return len(text) <= 80 and bool(_clock(text) or time_in_name(text) or _dates(text))
 
 
 def read_time(text: str) -> Written:
     """Raises a ValueError that ends a sentence about the text."""
     number = re.fullmatch(r"(\d{5}[.,]\d+)|(1\d{9}(?:[.,]\d+)?)|(1\d{12})", text)
-    clock = _CLOCK.search(re.sub(r"(?<=[\d/] )(\d\d?)\.(\d\d)(?:\.(\d\d))?$", _colons, text))
+    clock = _clock(text)
     if number:
         value = float(text.replace(",", "."))
         exact = (
-            _EXCEL + timedelta(days=value)
+            _EXCEL + timedelta(milliseconds=round(value * 86_400_000))
             if number[1]
             else datetime.fromtimestamp(value / (1000 if number[3] else 1), UTC)
         )
@@ -150,8 +150,10 @@ def _spelled(clock: re.Match[str]) -> Written:
     return Written(dates, since, 0 if clock[3] else 30, read_zone(zone))
 
 
-def _colons(found: re.Match[str]) -> str:
-    return ":".join(filter(None, found.groups()))
+def _clock(text: str) -> re.Match[str] | None:
+    """After a date, a time may have dots."""
+    dotted = r"(?<=\d )(\d\d?)\.(\d\d)(?:\.(\d\d))?$"
+    return _CLOCK.search(re.sub(dotted, lambda found: ":".join(filter(None, found.groups())), text))
 
 
 def _dates(text: str) -> dict[bool, tuple[int, int, int]]:

@@ -132,7 +132,9 @@ def line_routes(settings: Settings, board: Board) -> APIRouter:
     return routes
 
 
-async def _with_image(request: Request, answer: Callable[[bytes], Response], limiter: CapacityLimiter) -> Response:
+async def _with_image(
+    request: Request, answer: Callable[[bytes], Response], limiter: CapacityLimiter
+) -> Response:
     if request.headers.get("content-type", "").startswith("multipart/"):
         return refusal(415, "Send the image file itself as the body, as curl --data-binary does.")
     try:
@@ -146,7 +148,9 @@ async def _with_image(request: Request, answer: Callable[[bytes], Response], lim
     lambda project, camera, send: (project.directory, camera, bool(send)),
     threading.Lock(),
 )
-def _inspector(project: Project, camera: str, send: Callable[[Arrival, bytes], None] | None) -> tuple[Inspector, threading.Lock]:
+def _inspector(
+    project: Project, camera: str, send: Callable[[Arrival, bytes], None] | None
+) -> tuple[Inspector, threading.Lock]:
     inspector, turn = Inspector(camera, project.tuning.limits(), send), threading.Lock()
     return inspector, turn
 

@@ -52,7 +52,9 @@ def export(
         return Answer(*(part.numpy() for part in answer))
 
     grey = np.random.default_rng(0).integers(96, 160, (480, 640, 3), np.uint8)
-    images = [frame.pixels() for frame in frames[: CALIBRATED + CHECKED // 2 if view else 1]] or [grey]
+    images = [frame.pixels() for frame in frames[: CALIBRATED + CHECKED // 2 if view else 1]] or [
+        grey
+    ]
     checked = images[: CHECKED // 2] + images[CALIBRATED:]
     expected = [next(look(learner.task, view, pixels, by_torch))[1] for pixels in checked]
     height, width = shown[0]["image"].shape[:2]
