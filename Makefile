@@ -13,7 +13,7 @@ demo: install
 		$(if $(filter-out 0 no false,$(AUTO)),--auto)
 
 test: install .venv/dev-installed .venv-s3/installed
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -2,11 +2,12 @@
 
     .venv/bin/python benchmarks/runner.py sent|speed|memory
 
-The model is `nextlabel train`'s, from 240 frames of another hard line, half of them with a split.
+The model is `nextlabel train`'s, 800 steps on 240 frames of another hard line, half of them with a split.
 """
 
 import argparse
 import json
+import os
 import resource
 import time
 from datetime import datetime
@@ -41,7 +42,7 @@ from nextlabel_model.synthetic.panels import draw_panel
 from nextlabel_model.tasks.masks import Masks
 
 FOLDER = RESULTS / "runner"
-PANELS, FPS, SENT, RIGHT = 600, 25, 0.02, 0.5
+STEPS, PANELS, FPS, SENT, RIGHT = 800, 400, 25, 0.02, 0.5
 
 
 def trained(learner: str) -> tuple[Path, Path]:
@@ -57,7 +58,8 @@ def trained(learner: str) -> tuple[Path, Path]:
         MaskFiles(data, classes).write_truths(Masks(("split",)), truths)
         describe_dataset(data, classes=classes)
     if not model.exists():
-        train(data, model, minutes=3 if learner == "finetuned" else 1, learner=learner)
+        os.environ["NEXTLABEL_TRAIN_STEPS"] = str(STEPS)
+        train(data, model, minutes=30, labels=60 if learner == "scout" else None, learner=learner)
     if not export.exists():
         export_model(model, None, export, int8=True)
     return model, export

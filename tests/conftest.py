@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from inbox import Inbox
 from nextlabel.demo.services import free_port, local_backend, local_studio
 from nextlabel_model.datasets.folder import Dataset
-from nextlabel_model.synthetic.panels import write_panels
+from nextlabel_model.synthetic.writing import write_panels
 from nextlabel_model.tasks import TASKS
 from stage import PASSWORD, ROOT, Stage, need, personal_token
 from toys import write_toys
@@ -22,19 +22,24 @@ settings.load_profile("seeded")
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
+SECOND_STUDIO = {"dashboard", "doctor", "line", "review", "server", "shapes", "well_logs"}
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process has Label Studio. The other's tests use the time that it spends waiting."""
+    """Two processes have a Label Studio each. The third uses the time that they spend waiting."""
     for item in items:
-        group = "services" if "label_studio_program" in item.fixturenames else "alone"
+        second = item.path.stem.removeprefix("test_") in SECOND_STUDIO
+        group = f"studio-{1 + second}" if "label_studio_program" in item.fixturenames else "alone"
         item.add_marker(pytest.mark.xdist_group(group))
 
 
 def pytest_runtest_setup(item):
-    if item.nodeid.endswith("@alone") and "OMP_NUM_THREADS" not in os.environ:
+    if "PYTEST_XDIST_WORKER" in os.environ:
         os.environ["OMP_NUM_THREADS"] = "1"
         torch.set_num_threads(1)
-        os.nice(10)  # as the backend's train worker
+        if item.nodeid.endswith("@alone") and os.nice(0) < 5:
+            os.nice(5)  # as the backend's read worker
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -32,6 +32,8 @@ def _describe(project: Project, name: str, pointer: Pointer) -> dict[str, Any]:
     return {
         **{field: summary[field] for field in ("name", "learner", "created", "parent", "metric")},
         **summary["verdict"],
+        "synthetic": summary["settings"].get("synthetic"),
+        "synthetic_score": None,
         **figures,
         "false_alarms_per_1000": rate,
         "labels": summary["trained_on"],

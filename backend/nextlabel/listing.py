@@ -1,8 +1,9 @@
 """Keeping our list of a project's tasks, and Label Studio's, in step."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from itertools import islice
+from typing import Any
 
 from nextlabel.errors import LabelStudioError
 from nextlabel.labelstudio.projects import PAGE, count_tasks, list_tasks
@@ -13,6 +14,20 @@ from nextlabel.store.arrivals import KEY
 
 RELIST_SECONDS = 1800  # no event tells of an edit to a task's data
 IMPORTED_AT_ONCE = 20
+NewFrame = tuple[dict[str, Any], bytes]
+"""Its task's data, and its file."""
+
+
+def add_frames(project: Project, frames: Mapping[str, NewFrame], tick: Callable[[], None]) -> None:
+    """By their ids. One that is a task already is not added again."""
+    sync_tasks(project)
+    alive = project.tasks.ids() | {None}
+    for id, (data, file) in frames.items():
+        if project.arrivals.task(id) not in alive:  # its task has been deleted
+            project.arrivals.forget(id)
+        project.arrivals.add(id, data, file)
+    while not all(map(project.arrivals.task, frames)) and import_arrivals(project, tick):
+        pass
 
 
 def import_arrivals(project: Project, tick: Callable[[], None] = lambda: None) -> list[int]:
@@ -26,21 +41,27 @@ def import_arrivals(project: Project, tick: Callable[[], None] = lambda: None) -
         stale = time.time() - 2 * IMPORT_SECONDS
         due = [one for one in project.arrivals.waiting() if (one.tried or 0) < stale]
         key, data = project.config().control.picture.data_key, []
-        for id, facts, _ in due[:IMPORTED_AT_ONCE]:
+        for id, facts, address, _ in due[:IMPORTED_AT_ONCE]:
             tick()
-            image = project.arrivals.image(id)
-            address = upload(project.studio, project.id, f"{id}{browser_suffix(image)}", image)
-            data.append(facts | {KEY: id, key: address})
+            data.append(facts | {KEY: id, key: address or _upload(project, id)})
         if not (ids := [own[KEY] for own in data]):
             return []
         project.arrivals.mark_tried(ids)
-        try:
-            import_tasks(project.studio, project.id, data)
-        except LabelStudioError as error:
-            project.arrivals.mark_tried(ids, tried=not 400 <= (error.status or 0) < 500)
-            raise
+        import_tasks(project.studio, project.id, data)
         sync_tasks(project)
         return list(filter(None, map(project.arrivals.task, ids)))
+
+
+def _upload(project: Project, id: str) -> str:
+    image = project.arrivals.image(id)
+    try:
+        address = upload(project.studio, project.id, f"{id}{browser_suffix(image)}", image)
+    except LabelStudioError as error:
+        if error.status in (400, 413):  # it must not hold up the others
+            project.arrivals.mark_tried([id])
+        raise
+    project.arrivals.mark_uploaded(id, address)
+    return address
 
 
 def sync_tasks(project: Project) -> bool:

@@ -1,6 +1,6 @@
 """Progress bars, on standard error."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -23,3 +23,10 @@ def track(items: Sequence[Item], doing: str) -> Iterable[Item]:
         for item in items:
             yield item
             progress.advance(task)
+
+
+@contextmanager
+def fraction(doing: str) -> Iterator[Callable[[float], None]]:
+    """For work that reports how far it is, from 0 to 1."""
+    with bar(doing, 1) as (progress, task):
+        yield lambda done: progress.update(task, completed=done)

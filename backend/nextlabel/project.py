@@ -124,12 +124,14 @@ class Project:
 
     def examples(self, labels: Iterable[Label], control: Control) -> list[Example]:
         index = {name: at + 1 for at, name in enumerate(control.task.classes)}
-        examples = []
+        examples, reserved = [], self.labels.reserved()
         for label in labels:
             frame = self.frame(KnownImage(label.task, "", label.image, label.height, label.width))
             present = frozenset(index[name] for name in label.classes if name in index)
             truth = partial(self._truth, label, control)
-            examples.append(Example(frame, truth, label.digest, present, label.fold))
+            examples.append(
+                Example(frame, truth, label.digest, present, label.fold, label.image in reserved)
+            )
         return examples
 
     def _pixels(self, task: int, key: str) -> Bytes:

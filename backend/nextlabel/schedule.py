@@ -6,12 +6,14 @@ from contextlib import contextmanager
 
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
+from nextlabel.store.lineage import first_version
 from nextlabel.store.versions import labels_known_to, made_for
 from nextlabel_model.folds import VALIDATION
 from nextlabel_model.tasks import TASKS
 
 FIRST_LABELS, MORE_LABELS, GROWTH = 10, 20, 0.1
 DRIFT_LABELS = 10
+FEW_LABELS, AMONG_FEW = 20, 4  # with synthetic data: until so many, it trains after every so many
 FIRST_PAUSE, LONGEST_PAUSE = 30, 3600
 
 
@@ -31,11 +33,22 @@ def labels_lack(project: Project, labels: Sequence[Label]) -> str | None:
     return task.needs + ", once approved" * bool(project.db.note("reviewed"))
 
 
+def first_version_of(project: Project) -> str | None:
+    synthetic = project.db.note("synthetic")
+    task = project.db.note("task")
+    return first_version(project.versions, task, synthetic) if synthetic else None
+
+
+def lacks_first_version(project: Project) -> bool:
+    return bool(project.db.note("synthetic")) and not first_version_of(project)
+
+
 def training_waits_for(project: Project, labels: Sequence[Label]) -> str | None:
     """None when training is due."""
     if backlog := project.db.note("backlog"):
         return f"{backlog} labels that are still being read from Label Studio"
-    if lacking := labels_lack(project, [label for label in labels if label.fold != VALIDATION]):
+    lacking = labels_lack(project, [label for label in labels if label.fold != VALIDATION])
+    if not (first := lacks_first_version(project)) and lacking:
         return lacking
     if project.db.note("training_requested"):
         return None
@@ -43,9 +56,12 @@ def training_waits_for(project: Project, labels: Sequence[Label]) -> str | None:
         pause = min(FIRST_PAUSE * 2 ** (unfinished["runs"] - 1), LONGEST_PAUSE)
         left = unfinished["time"] + pause - time.time()
         return f"{left:.0f} s more after an unfinished run, or Start Training" if left > 0 else None
+    if first:
+        return None
     last = next(project.versions.newest_first("finetuned"), None)
     known = labels_known_to(last if last and made_for(last, project.db.note("task")) else None)
     usual = max(MORE_LABELS, round(GROWTH * len(known))) if known else FIRST_LABELS
+    usual = AMONG_FEW if project.db.note("synthetic") and len(labels) <= FEW_LABELS else usual
     needed = project.tuning.retrain_labels or usual
     needed = min(needed, DRIFT_LABELS) if project.db.note("drift") else needed
     missing = needed - changed_labels(known, labels)

@@ -2,10 +2,11 @@
 
 import logging
 import os
+import re
 import tomllib
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -52,6 +53,10 @@ class Tuning(BaseModel):
     frames_per_kind: int = Field(Limits.per_kind, ge=1)
     time_zone: ZoneInfo | None = None
     phrases: dict[str, str] = Field(default_factory=dict)
+    synthetic: str | None = None
+    synthetic_count: int | None = Field(None, ge=5, le=10**9)
+    synthetic_minutes: float = Field(30, gt=0, le=MAX_MINUTES)
+    validation_images: str = ""
 
     @field_validator("strategy")
     @classmethod
@@ -66,6 +71,16 @@ class Tuning(BaseModel):
         if amount.of(0) > MAX_BATCH:
             raise ValueError(f"give at most {MAX_BATCH}")
         return written if amount.percent else amount.of(0)
+
+    @field_validator("validation_images", mode="before")
+    @classmethod
+    def _patterns(cls, written: object) -> object:
+        return ",".join(map(str, written)) if isinstance(written, list) else str(written)
+
+    def reserves(self, *names: str) -> bool:
+        """Whether an image of that path, or a task of that number, is for validation alone."""
+        patterns = filter(None, map(str.strip, re.split("[,;]", self.validation_images.casefold())))
+        return any(PurePosixPath(name.casefold()).match(one) for one in patterns for name in names)
 
     def limits(self) -> Limits:
         return Limits(self.frames_per_hour, self.frames_per_kind, self.random_share)

@@ -13,10 +13,10 @@ from nextlabel.history import describe_versions
 from nextlabel.jobs.alerts import raised_alerts
 from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
 from nextlabel.project import Project
-from nextlabel.schedule import labels_lack, training_waits_for
+from nextlabel.schedule import labels_lack, lacks_first_version, training_waits_for
 from nextlabel.store.labels import Label
 
-SHOWN = 10
+SHOWN, CAMERA_SECONDS = 10, 7 * 86400
 
 
 def project_status(project: Project) -> dict[str, Any]:
@@ -50,6 +50,7 @@ def project_status(project: Project) -> dict[str, Any]:
         "cameras": [
             camera | {"seconds_since_heard": time.time() - camera["heard"]}
             for camera in (project.db.note("cameras") or {}).values()
+            if time.time() < camera["heard"] + CAMERA_SECONDS
         ],
         "serving": serving,
         "held": pointer.held,
@@ -67,6 +68,8 @@ def _queue_waits_for(project: Project) -> str:
     tasks = project.tasks.counts()
     if "in_progress" in (project.db.note("storages") or ()):
         return "Label Studio's storage sync to end, or a first label"
+    if lacks_first_version(project):
+        return "the first model, from synthetic data"
     if not project.db.note("listed"):
         return "the tasks to be listed"
     if tasks["total"] - tasks["unreadable"] <= sum(project.labels.counts().values()):
@@ -75,6 +78,8 @@ def _queue_waits_for(project: Project) -> str:
 
 
 def _proposals_wait_for(project: Project, labels: list[Label]) -> str:
+    if lacks_first_version(project):
+        return "the first model, from synthetic data"
     if lacking := labels_lack(project, labels):
         return lacking
     refused = project.db.note("scout_refused")

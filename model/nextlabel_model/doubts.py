@@ -17,6 +17,7 @@ from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import Example, Floats, Frame
 from nextlabel_model.learners.committee import Committee
 from nextlabel_model.learners.features import DIMENSIONS, Features, Projection, Reading
+from nextlabel_model.learners.weakness import Weak, Weakness
 from nextlabel_model.tasks import Located, Task
 
 LOOKS = 6
@@ -41,7 +42,7 @@ class Doubter:
         self._task, self._strategy, self._seed = task, strategy, seed
         self._features, self._projection = features, projection
         self._familiar: Familiar | None = None
-        self._committee: Committee | None = None
+        self._committee: Committee | Weakness | None = None
         self._unusable: unusable.Unusable | None = None
         self._sampled = 0
         self._rarity = np.ones(len(task.classes), np.float32)
@@ -63,7 +64,7 @@ class Doubter:
         return bool(images)
 
     def follow(
-        self, committee: Committee | None, examples: Sequence[Example], aside: Aside
+        self, committee: Committee | Weakness | None, examples: Sequence[Example], aside: Aside
     ) -> None:
         """From now on, measure by this committee and beside these answers."""
         seen = np.full(len(self._task.classes) + 1, 2, np.float32)
@@ -93,8 +94,14 @@ class Doubter:
         """(rows, columns): where in an image the committee doubts, if its task has places."""
         if not self._committee or not isinstance(self._task, Located):
             return None
-        members = self._committee(frame, self._features.read(frame, self._projection))
-        return self._task.doubt(members, SCORES[self._strategy.score])
+        return self._ask(self._committee, frame, self._features.read(frame, self._projection)).cells
+
+    def _ask(self, committee: Committee | Weakness, frame: Frame, reading: Reading) -> Weak:
+        if isinstance(committee, Weakness):
+            return committee(frame, (len(reading.grid), reading.grid.shape[1]))
+        members = committee(frame, reading)
+        cells = self._task.doubt(members, SCORES[self._strategy.score])
+        return Weak(cells, members[:, 1 : len(self._task.classes) + 1].mean(0), pool_doubt(cells))
 
     def _read(self, frames: Sequence[Frame]) -> Iterator[tuple[Frame, Reading]]:
         for frame in frames[-LATEST:]:
@@ -110,11 +117,8 @@ class Doubter:
             doubted = odd = _as_a_whole(patches, self.luck(frame.key))
         uncertainty = float(odd.weights[0])
         if self._committee:
-            members = self._committee(frame, reading)
-            cells = task.doubt(members, SCORES[self._strategy.score])
-            uncertainty = pool_doubt(cells)
+            cells, shares, uncertainty = self._ask(self._committee, frame, reading)
             if isinstance(task, Located):
-                shares = members[:, 1 : len(task.classes) + 1].mean(0)
                 drawn = shares.sum(0)
                 rare = np.einsum("c,chw->hw", self._rarity, shares) / (drawn + np.float32(1e-9))
                 # Where objects are rare, one that the committee is sure of still teaches much.

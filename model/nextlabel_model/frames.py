@@ -54,11 +54,13 @@ class Example:
     present: frozenset[int]
     """The classes in the label, without the background. Empty for a clean image."""
     fold: int
+    reserved: bool = False
+    """For validation alone: not even the scout's other heads learn from it."""
 
 
 def image_size(data: bytes) -> Size:
     """What `decode_image` would give, from the header where that tells."""
-    with _opened(data) as image:
+    with opened_image(data) as image:
         if image.format == "TIFF":  # Pillow turns these itself, as it loads them
             image.load()
         turned = _turn(image) in _SIDEWAYS
@@ -67,28 +69,33 @@ def image_size(data: bytes) -> Size:
 
 def decode_image(data: bytes) -> Bytes:
     """An image file as (height, width, 3): upright, and on white where it is transparent."""
-    with _opened(data) as image:
-        image.load()
-        turn, deep = _turn(image), image.mode.startswith(("I", "F"))
-        # Deep images are stretched: 12-bit cameras fill only the darkest sixteenth of 16 bits.
-        extremes = _extremes(image) if deep else None
-        pixels = np.empty((image.height, image.width, 3), np.uint8)
-        for rows, strip in _strips(image):
-            pixels[rows] = _stretched(strip, *extremes) if extremes else _colours(strip)
+    with opened_image(data) as image:
+        return upright_pixels(image)
+
+
+def upright_pixels(image: Image.Image, *, keep_grey: bool = False) -> Bytes:
+    """With `keep_grey`, as (height, width) if it has no colour."""
+    image.load()
+    turn, deep = _turn(image), image.mode.startswith(("I", "F"))
+    # Deep images are stretched: 12-bit cameras fill only the darkest sixteenth of 16 bits.
+    extremes = _extremes(image) if deep else None
+    planes = 1 if keep_grey and (deep or image.mode in ("1", "L")) else 3
+    pixels = np.empty((image.height, image.width, planes), np.uint8)
+    for rows, strip in _strips(image):
+        pixels[rows] = _stretched(strip, *extremes) if extremes else _colours(strip)[..., :planes]
+    pixels = pixels if planes == 3 else pixels[..., 0]
     return np.ascontiguousarray(_TURNS[turn](pixels)) if turn in _TURNS else pixels
 
 
 @contextmanager
-def _opened(data: bytes) -> Iterator[Image.Image]:
+def opened_image(data: bytes, most: int = MAX_PIXELS) -> Iterator[Image.Image]:
     try:
         with closing(Image.open(io.BytesIO(data), formats=FORMATS)) as image:
-            if image.width * image.height > MAX_PIXELS:
+            if image.width * image.height > most:
                 raise Image.DecompressionBombError
             yield image
     except Image.DecompressionBombError:
-        raise ImageError(
-            f"The image has more than {MAX_PIXELS:,} pixels. Cut it into parts."
-        ) from None
+        raise ImageError(f"The image has more than {most:,} pixels. Cut it into parts.") from None
     except UnidentifiedImageError:
         raise ImageError(
             f"The file is not an image in a known format ({', '.join(FORMATS)}). Replace it."

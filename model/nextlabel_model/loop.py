@@ -21,9 +21,10 @@ from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import Example, Floats, Frame
 from nextlabel_model.learners import committee
 from nextlabel_model.learners.features import Features, Projection
-from nextlabel_model.learners.finetuned import Recipe
+from nextlabel_model.learners.finetuned import Finetuned, Recipe
 from nextlabel_model.learners.patches import WHOLE, whole_image
 from nextlabel_model.learners.scout import Scout, Scouting
+from nextlabel_model.learners.weakness import Weakness
 from nextlabel_model.tasks import Task
 
 SHORTLIST, NOVELTIES, SAMPLE, REFILLS = 224, 32, 2048, 8
@@ -55,7 +56,8 @@ class Loop:
         self._aside = Aside()
         self._teachable = False
         self._scout: Scout | None = None
-        self._committee: committee.Committee | None = None
+        self._committee: committee.Committee | Weakness | None = None
+        self._guide: tuple[Finetuned, Weakness] | None = None
         self._followed, self._fits = False, 0
         self._doubts: dict[str, Doubt] = {}
         self._fit_of: dict[str, int] = {}
@@ -71,6 +73,7 @@ class Loop:
 
     def learn(self, examples: Sequence[Example]) -> bool:
         """Take today's labels, and say whether they have changed. Models are fitted at need."""
+        examples = [example for example in examples if not example.reserved]
         if {example.stamp for example in examples} == {e.stamp for e in self._examples}:
             return False
         teachable = self.task.can_learn(example.present for example in examples)
@@ -80,6 +83,14 @@ class Loop:
         self._examples, self._teachable, self._followed = list(examples), teachable, False
         self._scout = self._committee = None
         return True
+
+    def go_by(self, network: Finetuned | None) -> None:
+        """Rank by where that network is weak, and not by the scout."""
+        if network is not (self._guide and self._guide[0]):
+            self._guide = (network, Weakness(network)) if network else None
+            self._committee, self._followed = None, False
+            self._doubts.clear()
+            self._fit_of.clear()
 
     def set_aside(self, aside: Aside) -> None:
         if _keys(aside) != _keys(self._aside):
@@ -91,6 +102,8 @@ class Loop:
     def convene(self, progress: Callable[[float], None] = lambda done: None) -> None:
         """Fit the committee, unless it knows today's labels."""
         strategy, examples, seed = self._strategy, self._examples, self._seed
+        if self._guide and strategy.score != RANDOM:
+            self._committee = self._guide[1]
         if self._committee or not self._teachable or strategy.score == RANDOM:
             return
         if self._networks:
@@ -142,7 +155,8 @@ class Loop:
     @property
     def _draws_all(self) -> bool:
         """A list by doubt has no top while there is no model."""
-        return self._strategy.is_random or (self._strategy.rule == "top" and not self._teachable)
+        modelled = self._teachable or self._guide
+        return self._strategy.is_random or (self._strategy.rule == "top" and not modelled)
 
     def _choose(
         self, pool: Mapping[int, Frame], quota: Quota, history: History, taken: Sequence[int]
@@ -198,6 +212,7 @@ class Loop:
             taught,
             common,
             history,
+            bool(self._guide),
         )
 
     def _trusted(self, key: str) -> Doubt:

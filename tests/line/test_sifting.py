@@ -56,6 +56,14 @@ def test_a_part_that_passes_sends_its_most_doubtful_frame_and_sure_frames_only_b
     assert [(number, why) for _, number, why in sent] == [(0, "random"), (502, "uncertain")]
 
 
+def test_single_photos_are_never_taken_for_one_part():
+    sifter, sent = Sifter(Limits(random_share=0), 0), []
+    for at in range(20):
+        sifter.offer(at, picture(at), Interest(0.9, 0, KINDS[0]), 600 * at, follows=False)
+        sent += sifter.due(600 * at + 5)
+    assert len(sent) == 20
+
+
 def test_with_no_model_the_whole_limit_is_drawn_at_random():
     sent = sift(Limits(), ((picture(at), None) for at in range(3600)), 1)
     assert Counter(why for *_, why in sent) == {"random": 60}

@@ -116,7 +116,7 @@ def test_a_stream_reconnects_and_drops_what_the_model_has_no_time_for(monkeypatc
     [
         "rtsp://me:hunter2@cam/live",
         "rtsp://me:a/b#@hunter2@cam/live",
-        "http://cam/live?password=hunter2",
+        "http://cam/live?password=p@hunter2",
         "rtsp://cam/user=me&password=hunter2&channel=1",
     ],
 )

@@ -8,8 +8,10 @@ import sys
 
 import pytest
 from PIL import Image
+from typer.testing import CliRunner
 
 import nextlabel
+from nextlabel.cli.commands import app
 from nextlabel.errors import NextlabelError
 from nextlabel_model.datasets.folder import Dataset, describe_dataset
 from nextlabel_model.errors import LearningError
@@ -80,7 +82,7 @@ def test_with_no_labels_rare_defects_are_in_the_first_batch_and_features_are_kep
     first = nextlabel.rank(folder, top=10)
     assert [pick.reason for pick in first] == ["varied"] * 9 + ["random"]
     assert len({pick.image for pick in first} & set(splits)) >= 2
-    monkeypatch.delattr("nextlabel_model.learners.features.Features.raw")
+    monkeypatch.delattr("nextlabel_model.learners.features.Features._see")
     assert nextlabel.rank(folder, top=10) == first
 
 
@@ -133,3 +135,16 @@ def test_a_scan_of_2000_by_40000_pixels_takes_bounded_memory(toys, learner):
     drawn, megabytes = subprocess.check_output([sys.executable, "-c", SCAN, small]).split()
     assert drawn == b"1"
     assert int(megabytes) < 1000
+
+
+def test_synthetic_data_trains_a_model_that_ranks_and_a_budget_is_split(tmp_path, toys):
+    root = str(toys["masks"].root)
+    model = nextlabel.train(None, "model", synthetic=root)
+    assert (model.manifest["trained_on"], model.manifest["settings"]["synthetic"]["drawn"]) == ([], 20)
+    assert {pick.reason for pick in nextlabel.rank(root, top=3, model="model")} <= {"uncertain", "novel"}
+    prices = ["--budget", "4", "--real-price", "2", "--synthetic-price", "0.2", "--steps", "1"]
+    done = CliRunner().invoke(app, ["budget", root, "--synthetic", root, *prices, "--out", "plan"])
+    assert "of the budget goes to people" in done.output
+    plan = json.loads((tmp_path / "plan/budget.json").read_bytes())
+    assert 2 * plan["recommended"]["real"] + 0.2 * plan["recommended"]["synthetic"] <= 4 + 1e-9
+    assert (tmp_path / "plan/yield.png").exists()

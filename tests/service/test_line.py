@@ -116,7 +116,7 @@ def test_an_export_runs_with_no_torch_and_what_is_spooled_arrives_once(line, tmp
     listed = {*(ROOT / "docker/runner.txt").read_text().split(), "pydantic", "pydantic-core"}
     assert {name.replace("_", "-") for name in needed} & ours <= listed | {"rich", "anyio", "h11"}
 
-    [spool] = line.backend.settings.data_dir.glob("cameras/*/spool")
+    [spool] = line.backend.settings.data_dir.glob("cameras/*/*/spool")
     count = len(list(shutil.copytree(spool, tmp_path / "unanswered").iterdir()))
     for _ in range(2):  # as if the first answers had been lost
         shutil.copytree(tmp_path / "unanswered", spool, dirs_exist_ok=True)
@@ -162,14 +162,14 @@ def test_the_runner_recovers_from_a_new_supplier_and_loses_no_frame(line, tmp_pa
         line.until(lambda status: "rank" not in status["running"])
         version = line.status()["serving"]
         eventually(lambda: results() and results()[-1]["version"] == version)
-        return eventually(lambda: next(tmp_path.glob(f"cameras/*/models/*-{version}"), None))
+        return eventually(lambda: next(tmp_path.glob(f"cameras/*/*/models/*-{version}"), None))
 
     with Camera() as camera:
         command = [*NEXTLABEL, "watch", camera.url, *map(str, words)]
         with Child("runner", command, environment=variables | {"NEXTLABEL_THREADS": "1"}):
             eventually(lambda: camera.connections)
             threading.Thread(target=play, daemon=True).start()
-            [first] = tmp_path.glob("cameras/*/models/*")
+            [first] = tmp_path.glob("cameras/*/*/models/*")
             before, confused = iou(first, old), iou(first, new)
             eventually(
                 lambda: sum(t["data"]["reason"] == "novel" for t in tasks_from(line, "belt")) >= 10

@@ -19,6 +19,8 @@ def main() -> None:
         app(prog_name="nextlabel")
     except (NextlabelError, LearningError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(f"Error: this needs {error.name}. A runner's install has only `nextlabel watch`.")
     except (
         PermissionError,
         NotADirectoryError,

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from nextlabel.cli import folders, line, lineage
+from nextlabel.cli import folders, line, lineage, scans, synth
 from nextlabel.errors import NextlabelError
 from nextlabel.settings import BACKEND_URL, base_url, load_settings
 
@@ -20,11 +20,11 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-synth = typer.Typer(help="Generate a labelled dataset.", no_args_is_help=True)
 app.add_typer(lineage.app)
 app.add_typer(line.app)
 app.add_typer(folders.app)
-app.add_typer(synth, name="synth")
+app.add_typer(scans.app)
+app.add_typer(synth.app, name="synth")
 
 ProjectId = Annotated[int, typer.Option("--project", min=1, help="The number in its address.")]
 BackendUrl = Annotated[
@@ -159,7 +159,9 @@ def doctor(
 
 @app.command()
 def create(
-    images: Annotated[str, typer.Argument(help="A folder, as Label Studio's machine names it.")],
+    images: Annotated[
+        str | None, typer.Argument(help="A folder, as Label Studio's machine names it.")
+    ] = None,
     title: Annotated[str | None, typer.Option(help="After the folder by default.")] = None,
     labels: Labels = "defect",
     shape: Shape = "brush",
@@ -167,7 +169,7 @@ def create(
     review: Review = False,
     unusable: Unusable = True,
 ) -> None:
-    """Make a connected project on a folder of images. Run again, it adds the new images."""
+    """Make a connected project, empty or on a folder. Run again on that, it adds new images."""
     from rich.console import Console
 
     from nextlabel.labelstudio.client import configured_studio
@@ -177,6 +179,12 @@ def create(
 
     settings, config = load_settings(), write_config(shape, split_labels(labels))
     studio = configured_studio(settings)
+    if images is None:
+        facts = {"title": title or "Scans", "label_config": config}
+        id = studio.call("POST", "/api/projects", json=facts)["id"]
+        connect(settings, id, backend_url, review=review, unusable=unusable)
+        typer.echo(f"Project {id} is connected, and empty. `nextlabel import` or `watch` fill it.")
+        return
     images = os.path.normpath(Path(images).absolute())
     id = folder_project(studio, title or f"{Path(images).name} images"[-50:], config, images)
     connect(settings, id, backend_url, review=review, unusable=unusable)
@@ -200,23 +208,3 @@ def demo(
     from nextlabel.demo.run import run_demo
 
     run_demo(label_studio, directory, port, images, labels, shape, auto=auto)
-
-
-@synth.command()
-def panels(
-    out: Annotated[Path, typer.Option(help="A new or empty folder.")],
-    count: Annotated[int, typer.Option(min=1, max=1_000_000)] = 400,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
-    split_share: Annotated[float, typer.Option(min=0, max=1)] = 0.05,
-    hard: Annotated[bool, typer.Option(help="Varied splits, and marks like them.")] = False,
-) -> None:
-    """Steel panels under changing light, a few with a split flange."""
-    from rich.progress import track
-
-    from nextlabel_model.datasets.folder import new_folder
-    from nextlabel_model.synthetic.panels import write_panels
-
-    written = write_panels(new_folder(out), count, seed, split_share, hard=hard)
-    for _ in track(written, "Drawing panels", total=count):
-        pass
-    typer.echo(f"Wrote {count:,} frames with their masks to {out}.")

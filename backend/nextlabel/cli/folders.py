@@ -20,8 +20,13 @@ STRATEGY = f"{', '.join(PRESETS)}; or ESTIMATOR/SCORE/RULE."
 
 @app.command()
 def train(
-    dataset: Annotated[Path, typer.Argument(help="images/ with masks/, boxes.json or labels.csv.")],
     out: NewFolder,
+    dataset: Annotated[
+        Path | None, typer.Argument(help="images/ with masks/, boxes.json or labels.csv.")
+    ] = None,
+    synthetic: Annotated[
+        str | None, typer.Option(help="A folder, well-logs, panels, or FILE.py:FUNCTION.")
+    ] = None,
     minutes: Annotated[float | None, typer.Option(help="For everything; 3 by default.")] = None,
     labels: Annotated[int | None, typer.Option(min=1, help="Use so many random images.")] = None,
     seed: Annotated[int | None, typer.Option(min=0, max=2**32 - 1)] = None,
@@ -34,16 +39,30 @@ def train(
     from nextlabel.offline import train
 
     manifest = train(
-        dataset, out, minutes=minutes, labels=labels, seed=seed, learner=learner, began=began
+        dataset,
+        out,
+        minutes=minutes,
+        labels=labels,
+        seed=seed,
+        learner=learner,
+        synthetic=synthetic,
+        began=began,
     ).manifest
     images, scores = manifest["validation"]["images"], manifest["validation"]["scores"]
     for name, score in scores.items():
         typer.echo(f"{name}: {manifest['metric']} {score:.3f} on {images} validation image(s)")
+    if made := manifest["settings"].get("synthetic"):
+        score = manifest["validation"]["synthetic_score"]
+        typer.echo(
+            f"It drew on {made['source']}" + (f", and scores {score:.3f} there." if score else ".")
+        )
     kept, used, count = manifest["learner"], len(manifest["trained_on"]), manifest["labels"]
     if used < count:
         why = "more --minutes would read them" if kept == "scout" else "they validate"
         typer.echo(f"{count - used:,} of the {count:,} labels were not trained on: {why}.")
-    typer.echo(f"Wrote the {kept} model, trained on {used:,} images, to {out}.")
+    typer.echo(
+        f"Wrote the {kept} model, trained on {used:,}{' real' * bool(made)} images, to {out}."
+    )
     typer.echo(f"See {out / 'sheet.jpg'}")
 
 
@@ -72,11 +91,14 @@ def rank(
     top: Annotated[str, typer.Option(metavar="N", help="A count, or a share such as 10%.")] = "100",
     strategy: Annotated[str | None, typer.Option(help=STRATEGY)] = None,
     learner: Committee = "scout",
+    model: Annotated[Path | None, typer.Option(help="Pick where this one is weakest.")] = None,
 ) -> None:
     """Choose the images to label next."""
     from nextlabel.offline.ranking import rank, sheet_of
 
-    count = len(rank(images, labelled, top=top, out=out, strategy=strategy, learner=learner))
+    count = len(
+        rank(images, labelled, top=top, out=out, strategy=strategy, learner=learner, model=model)
+    )
     short = top.isdecimal() and count < int(top)
     fewer = " Labelled and unreadable images, and near-duplicates, are left out." * short
     typer.echo(f"Wrote {count:,} picks to {out}.{fewer} See {sheet_of(out)}")

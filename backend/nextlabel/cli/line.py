@@ -64,7 +64,7 @@ def export(
 ) -> None:
     """Write a model as ONNX, and a project's verified labels as a dataset and as COCO."""
     from nextlabel.history import cannot_run, known_version
-    from nextlabel.offline.exports import export_labels, export_model, export_project
+    from nextlabel.offline.exports import export_labels, export_model, export_project, export_scans
     from nextlabel_model.datasets.folder import new_folder
     from nextlabel_model.portable.exported import FACTS, GRAPH
 
@@ -75,12 +75,16 @@ def export(
     else:
         opened = open_project(project)
         name = known_version(opened, version) if version else opened.versions.serving()
-        if not opened.labels.verified():
+        if not opened.labels.verified() and not opened.has_trained_model():
             raise NextlabelError(f"Project {opened.id} has no verified label, and so no model.")
         if name and (obstacle := cannot_run(opened, name)):
             raise NextlabelError(obstacle)
-        count = export_labels(opened, (out := new_folder(out)) / "dataset")
-        typer.echo(f"Wrote {count:,} verified labels to {out / 'dataset'}, and its coco.json.")
+        out = new_folder(out)
+        if opened.labels.verified():
+            count = export_labels(opened, out / "dataset")
+            typer.echo(f"Wrote {count:,} verified labels to {out / 'dataset'}, and its coco.json.")
+        if count := export_scans(opened, out / "scans"):
+            typer.echo(f"Put the strips of {count:,} scan(s) together in {out / 'scans'}.")
         if not name or not (version or opened.has_trained_model()):
             return typer.echo("No trained model serves yet.")
         export_project(opened, name, out, int8=int8)
@@ -153,6 +157,7 @@ def pin(
         redraw(opened)
         counts = opened.tasks.counts()
         lines["Similar"] = [f"{len(like):,} more, among the {counts['read']:,} images read so far"]
+        lines["Similar"] += ["tasks " + ", ".join(map(str, like))] * bool(like)
     judged = ["none"] * bool(named) if opened.versions.serving() else ["no model serves yet"]
     lines |= {"Matched nothing": done.unmatched, "Answered already": done.answered}
     print_lines(lines | {"Missed by the model": (done.misses or judged) if what else []})

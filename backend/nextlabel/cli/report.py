@@ -119,6 +119,14 @@ def _version(version: dict[str, Any]) -> str:
     return ", ".join([*parts, state])
 
 
+def _synthetic(version: dict[str, Any]) -> str:
+    if not version["synthetic"]:
+        return ""
+    score = version["synthetic_score"]
+    drawn = "and {drawn:,} synthetic images from {source}".format(**version["synthetic"])
+    return drawn + ("" if score is None else f"; {version['metric']} {score:.2f} on others of them")
+
+
 def _lineage(version: dict[str, Any]) -> list[str]:
     parent = f" from {version['parent']}" if version["parent"] else ""
     head = "{state}: {learner}{0}, {created}, {labels:,} labels".format(parent, **version)
@@ -133,8 +141,11 @@ def _lineage(version: dict[str, Any]) -> list[str]:
         head
         + f" and {version['held_out']:,} held out" * bool(version["held_out"])
         + ", weights pruned" * version["pruned"],
-        scores and f"{version['metric']} {version['score']:.2f}: {scores}",
+        scores
+        and version["score"] is not None
+        and f"{version['metric']} {version['score']:.2f}: {scores}",
+        _synthetic(version),
         "; ".join(plant).format(**version),
         f"{'promoted' if version['promoted'] else 'rejected'}: {version['reason']}",
     ]
-    return list(filter(None, lines))
+    return [line for line in lines if line]

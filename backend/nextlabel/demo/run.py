@@ -26,7 +26,7 @@ from nextlabel.wiring import connect
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.errors import DatasetError
 from nextlabel_model.files import write_whole
-from nextlabel_model.synthetic.panels import write_panels
+from nextlabel_model.synthetic.writing import write_panels
 
 PANELS, SECONDS_PER_LABEL = 400, 3
 console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)

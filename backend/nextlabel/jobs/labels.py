@@ -10,6 +10,7 @@ from nextlabel.errors import LabelError
 from nextlabel.jobs.corrections import note_correction
 from nextlabel.jobs.job import Job
 from nextlabel.labelstudio.control import Control, mark_unasked, signature
+from nextlabel.labelstudio.files import file_path
 from nextlabel.labelstudio.marks import REVIEW, UNUSABLE, ticked
 from nextlabel.labelstudio.projects import (
     CHUNK,
@@ -98,7 +99,13 @@ def _checks(project: Project) -> Checks:
 def _reading(project: Project, control: Control) -> str:
     """Changes whenever labels must be read again."""
     overlap = project.db.note("facts")["maximum_annotations"]
-    rules = (signature(control), _checks(project), project.config().marks, overlap)
+    rules = (
+        signature(control),
+        _checks(project),
+        project.config().marks,
+        overlap,
+        project.tuning.validation_images,
+    )
     return hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
 
 
@@ -136,6 +143,12 @@ def _copy(
     state, annotation = checks.settle(control.task, answer, truths, seen)
     id = annotation["id"]
     if state == "verified":
+        names = (
+            str(answer.task),
+            file_path(url),
+            project.arrivals.facts(answer.task).get("source", ""),
+        )
+        project.labels.reserve(answer.task, frame.key if project.tuning.reserves(*names) else None)
         give_fold(frame, sorted(classes[id]))
     note_correction(project, control, answer, annotation, truths[id], frame.size)
     project.labels.put(*place, state, id, url, frame, classes[id], results[id])

@@ -1,21 +1,26 @@
 """Putting a trained model to the test, and storing the outcome."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from nextlabel.errors import NextlabelError
 from nextlabel.models import load_version
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
-from nextlabel.store.versions import Candidate, labels_known_to
+from nextlabel.store.versions import Candidate, Manifest, labels_known_to
 from nextlabel_model.learners.finetuned import Finetuned
 from nextlabel_model.learners.learner import Learner
 from nextlabel_model.learners.phrases import Phrases
 from nextlabel_model.learners.registry import describe
 from nextlabel_model.learners.scout import Scout
+from nextlabel_model.promotion import Verdict
 from nextlabel_model.trial import Trial
 
 log = logging.getLogger(__name__)
+
+Judge = Callable[[Learner | None, Manifest | None], Verdict]
+"""In place of the validation fold, given the version that serves."""
 
 
 def offer(
@@ -25,17 +30,22 @@ def offer(
     trained_on: Sequence[Label],
     held_out: Sequence[Label] = (),
     parent: str | None = None,
+    *,
+    judge: Judge | None = None,
+    figures: Mapping[str, Any] | None = None,
 ) -> None:
     """Calibrate, and promote or reject. A scout refit becomes a version only if it is to serve."""
     is_scout = isinstance(learner, Scout)
-    trial.calibrate(learner)
+    if trained_on:
+        trial.calibrate(learner)
+    reserved = project.labels.reserved()
     candidate = Candidate(
-        describe(learner) | {"figures": trial.figures(learner)},
+        describe(learner) | {"figures": trial.figures(learner) | dict(figures or {})},
         learner.weights(),
         project.tuning.seed,
         parent,
-        trained_on,
-        held_out,
+        [label for label in trained_on if label.image not in reserved],
+        [*held_out, *(label for label in trained_on if label.image in reserved)],
     )
     name = None
     while name is None:  # another job may promote while this one measures
@@ -49,8 +59,11 @@ def offer(
             # After a label is added, a successor must still be no worse on the others.
             comparable = learner.task.extends(serving.task.describe())
             serving = serving.widened(learner.task) if comparable else None
-        known = labels_known_to(project.versions.manifest(current) if current and serving else None)
-        if isinstance(serving, Phrases) and serving.task == learner.task:
+        manifest = project.versions.manifest(current) if current and serving else None
+        known = labels_known_to(manifest)
+        if judge:
+            verdict = judge(serving, manifest)
+        elif isinstance(serving, Phrases) and serving.task == learner.task:
             verdict = trial.succeeds(learner, serving)
         else:
             verdict = trial.judge(learner, serving, set(known.values()))

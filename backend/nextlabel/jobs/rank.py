@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from cachetools import LRUCache
 
 from nextlabel.budget import random_start_left
+from nextlabel.jobs.bearings import guide, note_synthetic, note_thin_lines
 from nextlabel.jobs.drift import watch_for_drift
 from nextlabel.jobs.job import Job
 from nextlabel.jobs.labels import sync_labels
@@ -18,10 +19,11 @@ from nextlabel.jobs.publish import (
     would_abort_a_sync,
 )
 from nextlabel.jobs.review import update_tabs, weigh_waiting
+from nextlabel.labelstudio.projects import count_tasks
 from nextlabel.models import features, read_projection
 from nextlabel.phrases import phrases_are_stale, phrases_fault, takes_phrases
 from nextlabel.project import Project
-from nextlabel.schedule import changed_labels, training_waits_for
+from nextlabel.schedule import changed_labels, lacks_first_version, training_waits_for
 from nextlabel.settings import MAX_BATCH
 from nextlabel.store.labels import WAITING, Label
 from nextlabel.store.versions import labels_known_to, made_for
@@ -64,6 +66,13 @@ def rank(job: Job) -> None:
     project.db.set_note("phrases_fault", phrases_fault(project))
     if phrases_are_stale(project) or project.db.note("failure:phrases"):
         job.ask("phrases")
+    note_synthetic(project)
+    if lacks_first_version(project) and not project.labels.stamps():
+        job.ask("train")
+        if not project.db.note("failure:train") and not count_tasks(
+            project.studio, project.id, annotated=True
+        ):
+            return  # an expert's few labels must not go to picks that no model has made
     if projection is None:
         return  # the read job asks again once it has read the first images
     memory = _memory(project, control.task, projection)
@@ -83,6 +92,9 @@ def rank(job: Job) -> None:
     pinned = [pool.pop(pin.task) for pin in pins if pin.task in pool]
 
     job.progress("fitting the scout")
+    if note_thin_lines(project, examples):
+        job.ask("read")
+    loop.go_by(guide(project, len(labels)))
     refitted = loop.learn(examples)
     loop.set_aside(Aside([*pinned[:COVERED], *waiting], flagged))
     loop.convene()

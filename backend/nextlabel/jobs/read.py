@@ -45,10 +45,15 @@ def read(job: Job) -> None:
 
 
 def _projection(job: Job, usable: int) -> Projection | None:
-    """Fitted on the first images; again if those were too few and their number has doubled."""
+    """Fitted on the first images; again if those were too few and their number has doubled.
+
+    And again when the objects turn out to be thin lines.
+    """
     project, projection = job.project, read_projection(job.project.directory)
     sampled = project.db.note("projection_images") or 0
-    if projection and (sampled >= PROJECTION_IMAGES or usable < 2 * sampled):
+    finest = project.db.note("finest_patch") or 0
+    settled = sampled >= PROJECTION_IMAGES or usable < 2 * sampled
+    if projection and settled and projection.finest == finest:
         return projection
     sample = []
 
@@ -59,7 +64,7 @@ def _projection(job: Job, usable: int) -> Projection | None:
                 sample.append((id, url, frame.key, frame.size))
                 yield frame
 
-    if not (fitted := features(project.settings).fit_projection(frames())):
+    if not (fitted := features(project.settings).fit_projection(frames(), finest)):
         return projection
     write_projection(project.directory, fitted)
     project.db.set_note("projection_images", len(sample))

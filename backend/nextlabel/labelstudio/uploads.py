@@ -1,6 +1,7 @@
 """Making tasks of image files that Label Studio does not have yet."""
 
 from collections.abc import Sequence
+from functools import reduce
 
 from nextlabel.labelstudio.client import LabelStudio
 from nextlabel.labelstudio.projects import Json
@@ -21,5 +22,14 @@ def import_tasks(studio: LabelStudio, project: int, data: Sequence[Json]) -> Non
     facts = studio.call("GET", f"/api/projects/{project}", params={"include": "data_types"})
     # It refuses a task that lacks a key which the labelling config shows.
     blank = dict.fromkeys(facts.get("data_types") or (), "")
-    tasks = [{"data": blank | own} for own in data]
+    tasks = [{"data": _nested(blank | own)} for own in data]
     studio.call("POST", f"/api/projects/{project}/import", json=tasks, timeout=IMPORT_SECONDS)
+
+
+def _nested(flat: Json) -> Json:
+    """The config's `$meta.coil` is `coil` within `meta`."""
+    whole: Json = {}
+    for key, value in flat.items():
+        *outer, last = key.split(".")
+        reduce(lambda within, name: within.setdefault(name, {}), outer, whole)[last] = value
+    return whole

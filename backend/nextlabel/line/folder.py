@@ -1,5 +1,6 @@
 """A folder that fills up, as a source of frames."""
 
+import math
 import os
 import sqlite3
 import time
@@ -14,11 +15,12 @@ from nextlabel_model.datasets.images import SUFFIXES
 from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import MAX_BYTES, decode_image
 
-SETTLE_SECONDS, PATIENCE_SECONDS = 0.3, 30
+SETTLE_SECONDS, PATIENCE_SECONDS, FORGET_SECONDS = 0.3, 30, 6 * 3600
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS seen (name BLOB PRIMARY KEY, size, changed) WITHOUT ROWID;
 CREATE TEMP TABLE listed (name BLOB PRIMARY KEY, size, changed) WITHOUT ROWID;
 CREATE TEMP TABLE failed (name BLOB PRIMARY KEY, size, changed, since) WITHOUT ROWID;
+CREATE TEMP TABLE gone (name BLOB PRIMARY KEY) WITHOUT ROWID;
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
 """
@@ -34,11 +36,12 @@ def folder_shots(
     """
     with closing(sqlite3.connect(memory or "", isolation_level=None)) as db:
         db.executescript(_SCHEMA)
+        forgot = -math.inf
         while True:
             began = time.monotonic()
-            _list(db, folder)
+            _list(db, folder, forget=(due := began > forgot + FORGET_SECONDS))
+            forgot = began if due else forgot
             listed, unfinished = time.monotonic(), False
-            # A listing may take long, and must leave most of the time to the model.
             time.sleep(SETTLE_SECONDS)
             for name, *stamp in db.execute(_NEW):
                 found = _read(folder, name, stamp)
@@ -61,16 +64,20 @@ def folder_shots(
             if once and not unfinished:
                 return
             yield None
+            # A listing may take long, and must leave most of the time to others.
             time.sleep(max(listed + 3 * (listed - began) - time.monotonic(), 0))
 
 
-def _list(db: sqlite3.Connection, folder: Path) -> None:
+def _list(db: sqlite3.Connection, folder: Path, *, forget: bool) -> None:
     db.execute("BEGIN")
     db.execute("DELETE FROM listed")
-    count = db.executemany("REPLACE INTO listed VALUES (?, ?, ?)", _files(bytes(folder), b""))
-    if count.rowcount > 0:  # a share that is away for a moment looks empty
-        for table in ("seen", "failed"):
-            db.execute(f"DELETE FROM {table} WHERE name NOT IN (SELECT name FROM listed)")
+    db.executemany("REPLACE INTO listed VALUES (?, ?, ?)", _files(bytes(folder), b""))
+    db.execute("DELETE FROM gone WHERE name IN (SELECT name FROM listed)")
+    if forget:  # only what has been missing since the last time: a share may be away for a while
+        db.execute("DELETE FROM seen WHERE name IN gone")
+        db.execute("DELETE FROM failed WHERE name NOT IN (SELECT name FROM listed)")
+        db.execute("DELETE FROM gone")
+        db.execute("INSERT INTO gone SELECT name FROM seen EXCEPT SELECT name FROM listed")
     db.execute("COMMIT")
 
 

@@ -9,6 +9,9 @@ from nextlabel_model.acquisition.sifting import Limits, Sifter
 from nextlabel_model.portable.exported import Exported
 from nextlabel_model.tasks.findings import findings
 
+UNRECOGNISABLE = 0.9
+FOLLOWS_SECONDS = 0.5  # slower cameras are taken to show each part once
+
 
 class Inspector:
     def __init__(
@@ -18,6 +21,7 @@ class Inspector:
         """Another thread may set it at any time."""
         self.sifter: Sifter[tuple[Shot, dict[str, Any]]] = Sifter(limits)
         self.frames, self._camera, self._send = 0, camera, send
+        self._taken = 0.0
         self._clock: tuple[float, float] | None = None
 
     def inspect(self, shot: Shot) -> dict[str, Any]:
@@ -32,9 +36,13 @@ class Inspector:
                 "uncertainty": round(interest.uncertainty, 3),
                 "novelty": round(interest.novelty, 3),
             }
+            if interest.novelty >= UNRECOGNISABLE and not found["defective"]:
+                found["defective"] = None  # a dead lamp must not pass every part
         self.frames, self._clock = self.frames + 1, (shot.clock, time.monotonic())
         if self._send:
-            self.sifter.offer((shot, found), shot.pixels, interest, shot.clock)
+            follows = abs(shot.time.timestamp() - self._taken) < FOLLOWS_SECONDS
+            self._taken = shot.time.timestamp()
+            self.sifter.offer((shot, found), shot.pixels, interest, shot.clock, follows=follows)
             self._release(shot.clock, last=False)
         return result | shot.place | found
 

@@ -56,8 +56,11 @@ class Link:
         self.follows, self.sent = inspector.model is None, 0
         self.preparing = False
         """Whether the backend is still exporting the version that serves."""
-        with suppress(FileNotFoundError, ModelError, Away):
-            self._obey(json.loads((folder / "orders.json").read_bytes()), fetch=False)
+        with suppress(FileNotFoundError, ModelError):  # its own, or another camera's
+            kept = sorted(folder.parent.glob("*/orders.json"), key=lambda p: p.stat().st_mtime)
+            for path in kept[-1:]:
+                self._obey(json.loads(path.read_bytes()), path.parent)
+                self._model = self._model if path.parent == folder else None
 
     def keep_up(self, stopping: threading.Event) -> None:
         while not stopping.wait(POLL_SECONDS):
@@ -72,8 +75,10 @@ class Link:
             try:
                 report = self._report().model_dump() | {"sent": self.sent}
                 orders = self._ask("POST", "cameras", json=report).json()
-                self._deliver()
-                self._obey(orders, fetch=True)
+                try:
+                    self._obey(orders)
+                finally:
+                    self._deliver()
             except (Away, json.JSONDecodeError) as error:
                 self._complain(f"The backend is away ({error}). Frames for it are spooled.")
                 return False
@@ -82,11 +87,12 @@ class Link:
             self._trouble = ""
             return True
 
-    def _obey(self, orders: dict[str, Any], *, fetch: bool) -> None:
+    def _obey(self, orders: dict[str, Any], kept_in: Path | None = None) -> None:
+        fetch = kept_in is None
         self._inspector.sifter.limits = Limits(**orders["limits"] | self._own)
         self.preparing, name = orders["preparing"], orders["model"]
         if self.follows and name != self._model and (name or not self.preparing):
-            folder = name and self._folder / "models" / Path(name).name
+            folder = name and (kept_in or self._folder) / "models" / Path(name).name
             if name and fetch:
                 self._fetch(name, folder)
             # It is loaded aside, and takes over between two frames.

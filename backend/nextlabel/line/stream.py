@@ -1,12 +1,12 @@
 """An RTSP or MJPEG stream, as a source of frames."""
 
 import logging
+import re
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 from datetime import datetime
-from urllib.parse import urlsplit
 
 import av
 
@@ -27,9 +27,13 @@ _OPTIONS = {
 
 
 def public_name(url: str) -> str:
-    """Without the login and the query, where cameras keep their passwords."""
-    parts = urlsplit("//" + url.partition("://")[2].rpartition("@")[2])
-    return parts.netloc + parts.path.split("=")[0].rstrip("/")
+    """Without the login and most of the query, where cameras keep their passwords."""
+    rest = url.partition("://")[2]
+    front = re.split("[/?#]", rest)[0]
+    sound = re.fullmatch(r"(.*@)?([\w.-]+|\[[\w:]+])(:\d+)?", front)
+    rest = rest[len(sound[1] or "") :] if sound else rest.rpartition("@")[2]
+    which = re.findall(r"[?&_/]((?:channel|camera|cam|subtype|stream)=\d{1,3})\b", rest)
+    return " ".join([re.split("[?#=;]", rest)[0].rstrip("/"), *which])
 
 
 class Stream:
@@ -60,7 +64,9 @@ class Stream:
         while not self._stopping.wait(pause):
             why = "it ended"
             try:
-                with av.open(self._url, options=_OPTIONS, timeout=SILENT_SECONDS) as container:
+                with av.open(
+                    self._url, options=_OPTIONS, timeout=SILENT_SECONDS, metadata_errors="replace"
+                ) as container:
                     for frame in decoded(container):
                         if trouble:
                             log.info("The stream is back.")
@@ -72,6 +78,8 @@ class Stream:
                 why = "no answer" if isinstance(error, av.ExitError) else str(error.strerror)
             except IndexError:
                 why = "it holds no video"
+            except Exception as error:  # or the runner would idle for good
+                why = type(error).__name__
             if why != trouble:
                 log.warning("No frames from %s (%s). Trying again.", public_name(self._url), why)
             trouble, pause = why, min(2 * pause + 0.25, LONGEST_PAUSE)

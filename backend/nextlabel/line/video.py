@@ -1,5 +1,6 @@
 """A video file, as a source of frames."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -13,12 +14,16 @@ from nextlabel.errors import NextlabelError
 from nextlabel.line.shots import Shot
 from nextlabel_model.frames import MAX_PIXELS, Bytes
 
+log = logging.getLogger(__name__)
+
 
 @contextmanager
 def opened_video(path: Path) -> Iterator[InputContainer]:
     try:
         # A playlist could otherwise name addresses to fetch.
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
+        with av.open(
+            f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
+        ) as container:
             if not container.streams.video:
                 raise NextlabelError(f"{path} holds no video. Give a recording.")
             yield container
@@ -35,13 +40,15 @@ def recorded_at(container: InputContainer) -> datetime | None:
 
 def decoded(container: InputContainer) -> Iterator[av.VideoFrame]:
     """A damaged packet costs its own frame, and not the rest."""
-    stream = container.streams.video[0]
+    stream, damaged = container.streams.video[0], 1
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     for packet in container.demux(stream):
         try:
             yield from packet.decode()
         except av.InvalidDataError:
-            continue
+            if damaged.bit_count() == 1:  # ever more rarely
+                log.warning("%d damaged packet(s) so far had no frame that could be read.", damaged)
+            damaged += 1
 
 
 def seconds_into(container: InputContainer, frame: av.VideoFrame, number: int) -> float:

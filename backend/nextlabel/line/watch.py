@@ -21,7 +21,7 @@ from nextlabel.line.link import Link
 from nextlabel.line.shots import Report, Shot, Unreadable
 from nextlabel.line.spool import Spool
 from nextlabel.line.stream import SCHEMES, Stream, public_name
-from nextlabel.line.video import video_shots
+from nextlabel.line.video import opened_video, video_shots
 from nextlabel.settings import Settings
 from nextlabel_model.acquisition.sifting import Limits
 from nextlabel_model.portable.exported import Exported
@@ -48,7 +48,7 @@ def watch(settings: Settings, asked: Watch, out: TextIO) -> None:
     name = str(path.absolute()) if path else public_name(asked.source)
     camera = (asked.camera or (path.resolve().name if path else name))[:200]
     digest = hashlib.sha256(ascii((asked.project, name, camera)).encode()).hexdigest()[:12]
-    folder = settings.data_dir / "cameras" / digest
+    folder = settings.data_dir / "cameras" / str(asked.project) / digest
 
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1, "blas"))  # the network has the cores
@@ -110,12 +110,15 @@ def _checked(source: str) -> tuple[Stream | None, Path | None]:
             f"There is no folder or file {source.rpartition('@')[2]}. For a stream, give its whole "
             "address, such as rtsp://camera/live."
         )
+    if path.is_file():
+        with opened_video(path):
+            pass
     return None, path
 
 
 @contextmanager
 def _own_spool(folder: Path, most_bytes: int) -> Iterator[Spool]:
-    folder.parents[1].mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.parents[2].mkdir(mode=0o700, parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout:

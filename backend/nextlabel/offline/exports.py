@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 from nextlabel.errors import NextlabelError
 from nextlabel.exporting import export_version, write_export
 from nextlabel.line.shots import as_file, browser_suffix
@@ -14,6 +16,7 @@ from nextlabel.offline.model import load
 from nextlabel.progress import bar, track
 from nextlabel.project import Project
 from nextlabel.store.versions import Manifest
+from nextlabel.strips import labelled_strips, whole_mask
 from nextlabel_model.datasets.coco_export import as_coco
 from nextlabel_model.datasets.folder import LAYOUTS, describe_dataset
 from nextlabel_model.datasets.images import open_frame
@@ -68,6 +71,16 @@ def export_labels(project: Project, out: Path) -> int:
     coco = as_coco(task, truths())
     (out / "coco.json").write_text(json.dumps(coco, ensure_ascii=False), encoding="utf-8")
     return len(named)
+
+
+def export_scans(project: Project, out: Path) -> int:
+    """The mask of each scan that has a labelled strip."""
+    scans = labelled_strips(project)
+    for key, strips in scans.items():
+        out.mkdir(exist_ok=True)
+        name = f"{Path(strips[0][0]['source']).stem}-{key[:6]}.png"
+        Image.fromarray(whole_mask(project, strips)).save(out / name, compress_level=3)
+    return len(scans)
 
 
 def _learned_from(model: Path, manifest: Manifest) -> list[Path]:

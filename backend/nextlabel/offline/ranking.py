@@ -8,10 +8,11 @@ from typing import NamedTuple
 from nextlabel.errors import NextlabelError
 from nextlabel.models import features
 from nextlabel.offline.folders import Place, find_images, offline_settings, skipping
+from nextlabel.offline.model import load
 from nextlabel.offline.options import chosen_amount, chosen_networks, chosen_strategy
 from nextlabel.offline.reading import give_folds, kept_projection, read_features, read_labels
 from nextlabel.pictures import sheet
-from nextlabel.progress import bar, track
+from nextlabel.progress import bar, fraction, track
 from nextlabel_model.acquisition.shortlist import History
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.datasets.images import open_frame
@@ -19,6 +20,8 @@ from nextlabel_model.datasets.text import csv_bytes
 from nextlabel_model.files import write_whole
 from nextlabel_model.folds import in_fair_order
 from nextlabel_model.frames import Frame
+from nextlabel_model.learners.finetuned import Finetuned
+from nextlabel_model.learners.view import finest_patch
 from nextlabel_model.loop import Loop
 from nextlabel_model.tasks.masks import Masks
 
@@ -42,11 +45,12 @@ def rank(
     out: Place | None = None,
     strategy: str | None = None,
     learner: str = "scout",
+    model: Place | None = None,
 ) -> list[Ranked]:
     """The `top` images to label next, given the pool of the dataset that is `labelled` so far.
 
     `top` is a count, or a share such as "10%". With `out`, the picks are written to that CSV file,
-    and drawn on a sheet beside it.
+    and drawn on a sheet beside it. With a `model`, they are the images on which it is weakest.
     """
     settings, paths, amount = offline_settings(), find_images(images), chosen_amount(top)
     chosen = chosen_strategy(strategy or settings.strategy)
@@ -63,18 +67,29 @@ def rank(
             if (frame := open_frame(paths[name])).key not in known:
                 pool[id] = frame
 
+    guide = load(model).learner if model else None
+    if model and not (isinstance(guide, Finetuned) and (not data or data.task == guide.task)):
+        raise NextlabelError(
+            f"{model} must be a fine-tuned model from `train`, of the same classes."
+        )
+    task = guide.task if guide else data.task if data else Masks(("object",))
+    finest = finest_patch(task, examples[:10])
     cache, source = features(settings), str(Path(images).expanduser().resolve())
-    projection = kept_projection(settings, source, list(pool.values()))
+    projection = kept_projection(settings, source, list(pool.values()), finest)
     pool = read_features(pool, cache, projection)
     examples, _ = give_folds(examples, cache, projection, math.inf) if examples else ([], 0)
 
-    task = data.task if data else Masks(("object",))
     loop = Loop(task, cache, projection, settings.seed, chosen, networks)
+    loop.go_by(guide if isinstance(guide, Finetuned) else None)
     # The rare classes go last, since picks are kept away from the latest labels.
     if loop.learn(examples[::-1]):
-        with bar("Learning", 1) as (progress, row):
-            loop.convene(lambda done: progress.update(row, completed=done))
-    if (strategy or networks) and not task.can_learn(example.present for example in examples):
+        with fraction("Learning") as report:
+            loop.convene(report)
+    if (
+        (strategy or networks)
+        and not model
+        and not task.can_learn(example.present for example in examples)
+    ):
         log.warning("No model is asked, since no labels were given that it could learn from.")
     with bar("Choosing", len(pool)) as (progress, row):
 

@@ -12,7 +12,7 @@ from nextlabel.offline.folders import skipping
 from nextlabel.progress import track
 from nextlabel.settings import Settings
 from nextlabel_model.datasets.folder import Dataset
-from nextlabel_model.folds import Folds
+from nextlabel_model.folds import VALIDATION, Folds
 from nextlabel_model.frames import Example, Floats, Frame
 from nextlabel_model.learners.features import PROJECTION_IMAGES, RECIPE, Features, Projection
 
@@ -29,9 +29,12 @@ def read_labels(dataset: Dataset, names: Sequence[str]) -> list[Example]:
     return examples
 
 
-def kept_projection(settings: Settings, source: str, frames: Sequence[Frame]) -> Projection:
+def kept_projection(
+    settings: Settings, source: str, frames: Sequence[Frame], finest: float = 0
+) -> Projection:
     """One for each source of images, so that the next command on it reads only new ones."""
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    source += f" {finest:g}" * bool(finest)
     name = hashlib.sha256(f"{RECIPE} {source}".encode(errors="surrogateescape")).hexdigest()[:16]
     folder = settings.data_dir / "folders" / name
     if projection := read_projection(folder):
@@ -43,7 +46,7 @@ def kept_projection(settings: Settings, source: str, frames: Sequence[Frame]) ->
                 frame.pixels()
                 yield frame
 
-    if not (projection := features(settings).fit_projection(readable())):
+    if not (projection := features(settings).fit_projection(readable(), finest)):
         raise NextlabelError("No image is left: each is labelled already, or unreadable.")
     if len(frames) >= PROJECTION_IMAGES:
         write_projection(folder, projection)
@@ -75,5 +78,6 @@ def give_folds(
         if projection and (at < PROJECTION_IMAGES or time.monotonic() < deadline):
             cache.read(example.frame, projection)
             read = at + 1
-        given.append(replace(example, fold=folds.give(example.frame.key, example.present)))
+        fold = VALIDATION if example.reserved else folds.give(example.frame.key, example.present)
+        given.append(replace(example, fold=fold))
     return given, read

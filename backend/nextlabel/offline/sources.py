@@ -22,8 +22,9 @@ from nextlabel.settings import Settings
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.datasets.images import open_frame
 from nextlabel_model.errors import ImageError
-from nextlabel_model.folds import VALIDATION, in_fair_order
+from nextlabel_model.folds import VALIDATION, in_fair_order, spread
 from nextlabel_model.frames import Example
+from nextlabel_model.learners.view import finest_patch
 from nextlabel_model.simulation.replay import Labelled
 from nextlabel_model.tasks import Task
 
@@ -80,8 +81,8 @@ def _with_features(
     """With no test images given, a fifth are held out, along with their near-duplicates."""
     if len(pool) < FEWEST:
         raise NextlabelError(f"Simulating needs at least {FEWEST} labels. There are {len(pool)}.")
-    kept = features(settings)
-    projection = kept_projection(settings, source, [example.frame for example in pool])
+    kept, finest = features(settings), finest_patch(task, spread(pool, 10))
+    projection = kept_projection(settings, source, [example.frame for example in pool], finest)
     read = read_features({e.stamp: e.frame for e in (*pool, *test)}, kept, projection)
     pool, test = ([e for e in part if e.stamp in read] for part in (pool, test))
     if not test:

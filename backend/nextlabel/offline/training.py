@@ -17,8 +17,9 @@ from nextlabel.offline.folders import Place, offline_settings
 from nextlabel.offline.model import Model
 from nextlabel.offline.options import check_learner
 from nextlabel.offline.reading import give_folds, read_labels
+from nextlabel.offline.synthetic_training import train_synthetic_first
 from nextlabel.pictures import sheet
-from nextlabel.progress import bar
+from nextlabel.progress import fraction
 from nextlabel.settings import MAX_MINUTES
 from nextlabel.store.versions import FORMAT
 from nextlabel_model.datasets.folder import Dataset, new_folder
@@ -30,8 +31,10 @@ from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
 from nextlabel_model.learners.learner import Learner
 from nextlabel_model.learners.registry import describe, restore
-from nextlabel_model.learners.scout import Scouting
+from nextlabel_model.learners.scout import Scout, Scouting
+from nextlabel_model.learners.view import finest_patch
 from nextlabel_model.promotion import CONFIDENCE
+from nextlabel_model.synthetic.source import Synthetic
 from nextlabel_model.tasks import Located, Task
 from nextlabel_model.trial import Trial
 
@@ -42,47 +45,64 @@ SHEET_PAIRS = 12
 
 
 def train(
-    dataset: Place,
+    dataset: Place | None,
     out: Place | None = None,
     *,
     minutes: float | None = None,
     labels: int | None = None,
     seed: int | None = None,
     learner: str | None = None,
+    synthetic: str | None = None,
     began: float | None = None,
 ) -> Model:
     """Train on a dataset's pool, or on `labels` random images of it, and save the model to `out`.
 
     Unless `learner` names one, both learners are trained and validation chooses. The `minutes`
-    cover everything, counted from `began` on `time.monotonic`'s clock or else from the call.
+    cover everything, counted from `began` on `time.monotonic`'s clock or else from the call. A
+    `synthetic` source trains a fine-tuned model first, and needs no dataset.
     """
     began, settings = began or time.monotonic(), offline_settings()
     if learner is not None:
         check_learner(learner)
     if minutes is not None and not 0 < minutes <= MAX_MINUTES:
         raise NextlabelError(f"Give more than 0 minutes, and at most {MAX_MINUTES}.")
-    recipe, data = training_recipe(settings, settings), Dataset.open(Path(dataset).expanduser())
+    data = Dataset.open(Path(dataset).expanduser()) if dataset else None
+    source, seed = None, settings.seed if seed is None else seed
+    if (named := synthetic or settings.synthetic) and learner != Scout.name:
+        source = Synthetic.open(named, data.task if data else None, settings.synthetic_count)
+    if not (teacher := source or data):
+        raise NextlabelError("Give a dataset folder, or --synthetic for a fine-tuned model.")
+    task, recipe = teacher.task, training_recipe(settings, settings)
     recipe = replace(recipe, steps=settings.train_steps or ENDLESS)
-    task, seed = data.task, settings.seed if seed is None else seed
-    names, folder = data.sample(labels, seed), None if out is None else new_folder(out)
-    examples = in_fair_order(read_labels(data, names))
-    if not task.can_learn(example.present for example in examples):
+    names, folder = (
+        data.sample(labels, seed) if data else [],
+        None if out is None else new_folder(out),
+    )
+    examples = in_fair_order(read_labels(data, names)) if data else []
+    examples = [replace(e, reserved=settings.reserves(e.stamp)) for e in examples]
+    if not source and not task.can_learn(e.present for e in examples if not e.reserved):
         raise TrainingError(f"Training needs {task.needs}, and these {len(names)} labels lack it.")
 
     with tempfile.TemporaryDirectory(prefix="nextlabel-") as scratch:
-        cache = replace(features(settings), directory=Path(scratch))
+        cache, figures = replace(features(settings), directory=Path(scratch)), dict[str, Any]()
         deadline = began + 60 * (minutes or recipe.minutes)
-        best, used, trial = _contest(task, examples, recipe, cache, seed, learner, deadline)
+        best: Learner
+        if source:
+            best, used, trial, figures = train_synthetic_first(
+                settings, source, examples, minutes, seed
+            )
+        else:
+            best, used, trial = _contest(task, examples, recipe, cache, seed, learner, deadline)
         manifest: dict[str, Any] = {
             "format": FORMAT,
             "created": datetime.now(UTC).isoformat(timespec="seconds"),
             **describe(best),
-            "listed_classes": data.layout.listed,
-            "dataset": str(data.root.resolve()),
+            "listed_classes": data and data.layout.listed,
+            "dataset": str(data.root.resolve()) if data else "",
             "seed": seed,
             "labels": len(examples),
-            "validation": trial.report(),
-            "trained_on": [{"image": e.stamp, "fold": e.fold} for e in used],
+            "validation": trial.report() | figures,
+            "trained_on": [{"image": e.stamp, "fold": e.fold} for e in used if not e.reserved],
         }
         if folder:
             write_whole(folder / "weights.safetensors", save(best.weights()))
@@ -102,7 +122,8 @@ def _contest(
 ) -> tuple[Learner, list[Example], Trial]:
     """The better learner, what it trained on, and the trial that chose it."""
     began, scouts = time.monotonic(), only != Finetuned.name
-    projection = cache.fit_projection(example.frame for example in examples) if scouts else None
+    frames, finest = (example.frame for example in examples), finest_patch(task, examples[:10])
+    projection = cache.fit_projection(frames, finest) if scouts else None
     # Classes are the scout's strength, and for them its features are nearly all that it costs.
     # With objects it must be shown better, as in the service: it flatters itself on near-copies.
     share, burden = (0.2, 1 - CONFIDENCE) if isinstance(task, Located) else (0.8, 0.8)
@@ -113,11 +134,11 @@ def _contest(
     scout, a_prediction = None, (time.monotonic() - began) / read if read else 0.05
 
     if projection:
-        with bar("Fitting the scout", 1) as (progress, row):
+        with fraction("Fitting the scout") as progress:
             scouting = Scouting(
                 task, cache, projection, thorough=deadline - began > THOROUGH_SECONDS
             )
-            scout = scouting.fit(judged, seed, lambda done: progress.update(row, completed=done))
+            scout = scouting.fit(judged, seed, progress)
             trial.calibrate(scout)
     # What follows training must fit in the time too.
     again = len(whole.validation) > len(trial.validation)
@@ -125,17 +146,9 @@ def _contest(
     left = deadline - time.monotonic() - predictions * a_prediction * 0.5 - 2
     if scout and (only or left < 2):
         return scout, judged, trial
-    with bar("Fine-tuning", 1) as (progress, row):
+    with fraction("Fine-tuning") as progress:
         timed = replace(recipe, minutes=max(left, 1) / 60)
-        tuned = Finetuned.fit(
-            task,
-            examples,
-            timed,
-            cache,
-            seed,
-            None,
-            lambda done: progress.update(row, completed=done),
-        )
+        tuned = Finetuned.fit(task, examples, timed, cache, seed, None, progress)
         trial.calibrate(tuned)
     if scout and not trial.prefers(tuned, scout, burden):
         return scout, judged, trial

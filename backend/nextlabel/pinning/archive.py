@@ -7,13 +7,14 @@ from contextlib import suppress
 from datetime import datetime, timedelta, tzinfo
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, unquote, urlsplit
 
 from nextlabel.errors import NextlabelError
 from nextlabel.labelstudio.control import Picture
+from nextlabel.labelstudio.files import file_path
 from nextlabel.labelstudio.projects import Json
 from nextlabel.scrap import times
 from nextlabel.scrap.times import Moment
+from nextlabel.store.arrivals import KEY
 
 TIME_KEYS = ("time", "timestamp", "datetime", "captured_at", "taken_at")
 
@@ -46,7 +47,9 @@ class Archive:
         self._times: dict[tuple[str, bool], list[tuple[datetime, int]]] = defaultdict(list)
         for task in tasks:
             id, data = task["id"], task["data"]
-            path = PurePosixPath(str(data.get("source") or _path(picture.url(data))))
+            path = PurePosixPath(
+                str((KEY in data and data.get("source")) or file_path(picture.url(data)))
+            )
             self._ids.add(id)
             for name in {path.name.casefold(), path.stem.casefold()}:
                 self._paths[name].append((tuple(map(str.casefold, path.parent.parts)), id))
@@ -89,7 +92,14 @@ class Archive:
         wanted = {camera.casefold(), ""} if camera else cameras
         apart = []
         for (name, zoned), listed in self._times.items():
-            if name in wanted:
+            # Frames of other days need not be told which zone they are in.
+            days = (
+                (moment.time.date() - listed[-1][0].date()),
+                (listed[0][0].date() - moment.time.date()),
+            )
+            if name in wanted and max(days).days > 2:
+                apart.append((max(days), 0))
+            elif name in wanted:
                 time, _ = window.comparable(moment, listed[0][0])
                 if time.tzinfo and not zoned:
                     time = time.astimezone(window.zone).replace(tzinfo=None)
@@ -97,20 +107,10 @@ class Archive:
                 around = listed[max(at - window.frames, 0) : at + window.frames]
                 apart += [(abs(taken - time), id) for taken, id in around]
         reach = timedelta(seconds=window.seconds + moment.blur)
-        if not (near := [id for gap, id in sorted(apart)[: window.frames] if gap <= reach]):
+        if not (near := [id for gap, id in sorted(apart)[: window.frames] if id and gap <= reach]):
             gap = timedelta(seconds=round(min(apart)[0].total_seconds()))
             raise Unmatched(f"the nearest frame is {gap} away")
         return near
-
-
-def _path(url: str) -> str:
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        path = parse_qs(parts.query).get("d", [unquote(parts.path)])[0]
-        folder, _, name = path.rpartition("/")
-        # Label Studio puts eight characters and a dash before the name of an upload.
-        return name[9:] if "upload/" in folder and name[8:9] == "-" else path
-    return ""
 
 
 def _time(data: dict[str, Any]) -> datetime | None:
@@ -118,6 +118,6 @@ def _time(data: dict[str, Any]) -> datetime | None:
         if key.casefold() in TIME_KEYS:
             with suppress(ValueError):
                 written = times.read_time(str(value)[:200])
-                if len(set(written.dates.values())) == 1:
-                    return times.moment(written, min(written.dates)).time
+                if len(set(written.dates.values())) == 1 or times.has_dots(str(value)):
+                    return times.moment(written, max(written.dates)).time
     return None

@@ -9,7 +9,7 @@ from pathlib import Path
 from nextlabel.errors import NextlabelError
 from nextlabel.labelstudio.projects import list_tasks
 from nextlabel.line.shots import as_file
-from nextlabel.listing import import_arrivals, sync_tasks
+from nextlabel.listing import NewFrame, add_frames, sync_tasks
 from nextlabel.pinning.archive import Archive, Unmatched, Window
 from nextlabel.pinning.recording import Recording
 from nextlabel.project import Project
@@ -18,8 +18,6 @@ from nextlabel.scrap.table import SUFFIXES
 from nextlabel_model.datasets import images
 
 MAX_PINS, MAX_NEW_BYTES = 5000, 2 << 30
-NewFrame = tuple[dict[str, str], bytes]
-"""Its task's data, and its file."""
 
 
 @dataclass
@@ -77,7 +75,9 @@ def match(
             raise NextlabelError(f"The new frames are over {MAX_NEW_BYTES >> 30} GiB. Pin a part.")
     if len({task for found in matches for task in found.tasks}) + len(new) > MAX_PINS:
         raise NextlabelError(f"That is over {MAX_PINS:,} frames. Pin a part of them.")
-    _add(project, new, tick)
+    add_frames(
+        project, {id: (data | {"reason": "pinned"}, file) for id, (data, file) in new.items()}, tick
+    )
     for found in matches:
         found.tasks += filter(None, map(project.arrivals.task, found.new))
         if not found.tasks and not found.fault:
@@ -122,13 +122,3 @@ def _find(
     if not frames:
         raise Unmatched(faults[0] if len(faults) == 1 else "no recording covers that time")
     return [], frames
-
-
-def _add(project: Project, new: dict[str, NewFrame], tick: Callable[[], None]) -> None:
-    alive = project.tasks.ids() | {None}
-    for id, (data, file) in new.items():
-        if project.arrivals.task(id) not in alive:  # it was pinned before, and then deleted
-            project.arrivals.forget(id)
-        project.arrivals.add(id, data | {"reason": "pinned"}, file)
-    while not all(map(project.arrivals.task, new)) and import_arrivals(project, tick):
-        pass

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import tzinfo
 from itertools import pairwise
 from pathlib import Path, PureWindowsPath
@@ -14,17 +14,24 @@ from nextlabel.scrap.table import Row, read_sheets
 from nextlabel.scrap.times import Moment, Written
 from nextlabel_model.datasets.images import SUFFIXES
 
-LONGEST_NOTE, SAMPLED = 300, 200
+LONGEST_NOTE, SAMPLED, LISTED = 300, 200, 20
 _HEADINGS = {
     "task": r"task( ?id)?$",
     "file": r"(file|image|frame|photo|picture|bild|datei|foto|fichier|archivo|imagen)"
     r" ?(name|path|file)?$",
-    "zone": r"(time ?zone|tz|zeitzone|zone|utc offset)$",
+    "zone": r"(time ?zone|tz|zeitzone|utc offset)$",
     "time": r".*(time|date|zeit|datum|heure|fecha|hora|when|wann)|(data|ora|tijd|day|tag)$",
     "camera": r"(camera|kamera|cam)$",
     "note": r"(note|comment|remark|reason|defect|descri|cause|bemerk|fehler|grund|komment|notiz)",
 }
-_SUMMARY = re.compile(r"(total|sum|summe|gesamt|page|seite|printed|exported)\b", re.IGNORECASE)
+_ZONE_IN_A_HEADING = re.compile(
+    r"(?i:(?<![a-z])(utc|gmt)(?![a-z])(\s*[+-][\d:]+)?)"
+    r"|(Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/[\w/-]+"
+    r"|\b([A-Z]{1,2}[SDE]T|MES?Z)\b(?<!^...)(?<!^....)"
+)
+_SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt):?|(page|seite) \d+( (of|von) \d+)?", re.IGNORECASE
+)
 
 
 class Entry(NamedTuple):
@@ -100,7 +107,7 @@ def _split(rows: Sequence[Row]) -> tuple[Row, list[Row]]:
     body = [row for row in rows[0 if start is None else start + 1 :] if row.cells != header.cells]
     if start is None and not any(_is_data(cell) for row in body[:SAMPLED] for cell in row.cells):
         return header, []
-    return header, [row for row in body if not _SUMMARY.match(next(filter(None, row.cells)))]
+    return header, [row for row in body if not _SUMMARY.fullmatch(next(filter(None, row.cells)))]
 
 
 def _columns(name: str, header: Row, body: Sequence[Row], reading: Reading) -> _Columns:
@@ -143,18 +150,16 @@ def _columns(name: str, header: Row, body: Sequence[Row], reading: Reading) -> _
     else:
         named["time"] = found
     zone = None
-    for column in named["time"]:
-        for words in re.findall(
-            r"(?i:utc|gmt)\s*[+-][\d:]+|[A-Za-z_]+/[A-Za-z_]+|[A-Za-z]{3,4}",
-            header.cell(column).replace("_", " "),
-        ):
-            with suppress(ValueError):
-                zone = zone or times.read_zone(words)
+    for heading in map(header.cell, named["time"]):
+        if found_zone := _ZONE_IN_A_HEADING.search(heading):
+            with _naming(f"{name}, row {header.number}", heading):
+                zone = times.read_zone(found_zone[0])
     return _Columns(named, zone)
 
 
 def _entries(name: str, columns: _Columns, body: Sequence[Row], reading: Reading) -> list[Entry]:
     entries, written = list[Entry](), dict[int, tuple[str, Written]]()
+    faults = []
     for row in body:
         cells = {
             part: list(filter(None, map(row.cell, own))) for part, own in columns.named.items()
@@ -169,11 +174,16 @@ def _entries(name: str, columns: _Columns, body: Sequence[Row], reading: Reading
         elif cells["file"]:
             entry = entry._replace(file=cells["file"][0])
         elif text := " ".join(cells["time"]):
-            with _naming(entry.where, text):
+            try:
                 time = times.read_time(text[:200])
                 zone = time.zone or times.read_zone("".join(cells["zone"][:1])) or columns.zone
-            written[len(entries)] = text, time._replace(zone=zone)
+                written[len(entries)] = text, time._replace(zone=zone)
+            except ValueError as error:
+                faults.append(f"{entry.where}: {text[:80]!r} {error}.")
         entries.append(entry)
+    if faults:
+        more = [f"And {len(faults) - LISTED:,} more."] * (len(faults) > LISTED)
+        raise NextlabelError("\n".join([*faults[:LISTED], *more, "Nothing was pinned."]))
     day_first = _order(name, list(written.values()), reading.day_first)
     for at, (text, time) in written.items():
         with _naming(entries[at].where, text):
@@ -193,12 +203,12 @@ def _order(name: str, written: Sequence[tuple[str, Written]], day_first: bool | 
             f"{'other rows have' if day_first is None else 'you have said'}. Mend one of them."
         )
     twofold = [text for text, time in written if len(set(time.dates.values())) > 1]
-    if day_first is None and len(orders) > 1 and twofold:
+    if day_first is None and len(orders) > 1 and not all(map(times.has_dots, twofold)):
         raise NextlabelError(
             f"{name}: {twofold[0]!r} could be read two ways, with the day or the month first, and "
             "no other row settles it. Give --day-first or --month-first."
         )
-    return min(orders) if day_first is None else day_first
+    return max(orders) if day_first is None else day_first
 
 
 @contextmanager

@@ -82,6 +82,11 @@ def read_time(text: str) -> Written:
     return Written(dates, exact - day, 0, exact.tzinfo)
 
 
+def has_dots(text: str) -> bool:
+    """Then its day comes first, unless something says otherwise."""
+    return bool(re.search(r"\d\. ?\d+\. ?\d", text) and not re.search(r"\d[/-]\d+[/-]\d", text))
+
+
 def order_of(times: Iterable[Written]) -> set[bool]:
     """The orders, as in `Written.dates`, in which all of a log's dates can be read."""
     return {True, False}.intersection(*(time.dates for time in times))
@@ -172,8 +177,6 @@ def _dates(text: str) -> dict[bool, tuple[int, int, int]]:
     else:
         first, second, year = numbers
         readings = {True: (year, second, first), False: (year, first, second)}
-        if re.search(r"\d\. ?\d+\.", plain) and second <= 12:  # with dots, the day comes first
-            readings[False] = readings[True]
     valid = {}
     for order, (year, month, day) in readings.items():
         with suppress(ValueError):

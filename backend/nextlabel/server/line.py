@@ -1,6 +1,5 @@
 """The routes for runners, and for programs that post single frames."""
 
-import threading
 import time
 import uuid
 from collections.abc import Callable
@@ -12,29 +11,30 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
-from cachetools import LRUCache, cached
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse, JSONResponse
+from pydantic import AwareDatetime
 from redis import RedisError
 
 from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import Board
-from nextlabel.line.inspector import Inspector
 from nextlabel.line.shots import Arrival, Name, Report, Shot, as_file
 from nextlabel.project import Project, known_project
+from nextlabel.server.posted import MOST_CAMERAS, Posted
 from nextlabel.server.reasons import refusal
 from nextlabel.settings import Settings
 from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import decode_image
 from nextlabel_model.portable.exported import FILES, Exported
 
-MOST_WAITING, MOST_CAMERAS = 2000, 64
+MOST_WAITING = 2000
 EXPORT_SECONDS, REPORT_SECONDS = 60, 5
 
 
 def line_routes(settings: Settings, board: Board) -> APIRouter:
-    routes, inspecting = APIRouter(prefix="/line/{id:int}"), CapacityLimiter(2)
+    posted, inspecting = Posted(), CapacityLimiter(2)
+    routes = APIRouter(prefix="/line/{id:int}", lifespan=posted.lifespan)
 
     def connected(id: int) -> Project:
         if not (project := known_project(settings, id)).wiring:
@@ -104,11 +104,19 @@ def line_routes(settings: Settings, board: Board) -> APIRouter:
 
     @routes.post("/inspect")
     async def inspect(
-        project: Connected, request: Request, camera: Name = "posted", review: bool = True
+        project: Connected,
+        request: Request,
+        camera: Name = "posted",
+        review: bool = True,
+        taken: Annotated[AwareDatetime | None, Query(alias="time")] = None,
     ) -> Response:
         def answer(image: bytes) -> Response:
             shot = Shot(
-                decode_image(image), datetime.now().astimezone(), time.monotonic(), {}, image
+                decode_image(image),
+                taken or datetime.now().astimezone(),
+                time.monotonic(),
+                {},
+                image,
             )
             deadline = time.monotonic() + EXPORT_SECONDS
             while (found := exported(project))[1] and not found[0] and time.monotonic() < deadline:
@@ -119,8 +127,7 @@ def line_routes(settings: Settings, board: Board) -> APIRouter:
             def send(arrival: Arrival, file: bytes) -> None:
                 receive(project, uuid.uuid4().hex, arrival, file)
 
-            inspector, turn = _inspector(project, camera, send if review else None)
-            with turn:
+            with posted.inspector(project, camera, send if review else None) as inspector:
                 inspector.model = _loaded(project.exports / found[0]) if found[0] else None
                 result = inspector.inspect(shot)
             report = Report(camera=camera, version=result["version"], frames=inspector.frames)
@@ -141,18 +148,6 @@ async def _with_image(
         return await to_thread.run_sync(answer, await request.body(), limiter=limiter)
     except ImageError as error:
         return refusal(415, str(error))
-
-
-@cached(
-    LRUCache(MOST_CAMERAS),
-    lambda project, camera, send: (project.directory, camera, bool(send)),
-    threading.Lock(),
-)
-def _inspector(
-    project: Project, camera: str, send: Callable[[Arrival, bytes], None] | None
-) -> tuple[Inspector, threading.Lock]:
-    inspector, turn = Inspector(camera, project.tuning.limits(), send), threading.Lock()
-    return inspector, turn
 
 
 @lru_cache(4)

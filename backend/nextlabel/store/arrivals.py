@@ -17,8 +17,10 @@ KEY = "frame_id"
 class Waiting(NamedTuple):
     id: str
     facts: dict[str, Any]
+    address: str | None
+    """Of its file, once that is uploaded."""
     tried: float | None
-    """When an import began whose outcome is unknown."""
+    """When it was last sent, in vain or with no answer."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,9 @@ class Arrivals:
             )
 
     def waiting(self) -> list[Waiting]:
-        query = "SELECT id, facts, tried FROM arrivals WHERE task IS NULL ORDER BY rowid"
-        return [Waiting(id, json.loads(facts), tried) for id, facts, tried in self.db.rows(query)]
+        query = "SELECT id, facts, address, tried FROM arrivals WHERE task IS NULL "
+        query += "ORDER BY tried, rowid"
+        return [Waiting(id, json.loads(facts), *rest) for id, facts, *rest in self.db.rows(query)]
 
     def count_waiting(self) -> int:
         return int(self.db.rows("SELECT count(*) FROM arrivals WHERE task IS NULL")[0][0])
@@ -44,8 +47,11 @@ class Arrivals:
     def image(self, id: str) -> bytes:
         return (self.directory / id).read_bytes()
 
-    def mark_tried(self, ids: Iterable[str], *, tried: bool = True) -> None:
-        when = time.time() if tried else None
+    def mark_uploaded(self, id: str, address: str) -> None:
+        self.db.rows("UPDATE arrivals SET address = ? WHERE id = ?", address, id)
+
+    def mark_tried(self, ids: Iterable[str]) -> None:
+        when = time.time()
         self.db.each("UPDATE arrivals SET tried = ? WHERE id = ?", ((when, id) for id in ids))
 
     def link(self, tasks: Iterable[Mapping[str, Any]]) -> None:
@@ -66,3 +72,7 @@ class Arrivals:
     def facts(self, task: int) -> dict[str, Any]:
         rows = self.db.rows("SELECT facts FROM arrivals WHERE task = ?", task)
         return dict(json.loads(rows[0][0])) if rows else {}
+
+    def facts_by_task(self) -> dict[int, dict[str, Any]]:
+        rows = self.db.rows("SELECT task, facts FROM arrivals WHERE task")
+        return {task: json.loads(facts) for task, facts in rows}

@@ -37,6 +37,7 @@ CREATE TABLE IF NOT EXISTS results (digest TEXT PRIMARY KEY, results BLOB NOT NU
 CREATE TABLE IF NOT EXISTS folds (
     image TEXT PRIMARY KEY, fold INTEGER NOT NULL, classes TEXT NOT NULL,
     mean BLOB NOT NULL, scene BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS reserved (task INTEGER PRIMARY KEY, image TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS picks (
     task INTEGER PRIMARY KEY, reason TEXT NOT NULL, uncertainty REAL, kind INTEGER,
     score REAL, shown TEXT);
@@ -44,7 +45,7 @@ CREATE TABLE IF NOT EXISTS proposals (
     task INTEGER NOT NULL, version TEXT NOT NULL, source TEXT NOT NULL, confidence REAL,
     result BLOB NOT NULL, served REAL NOT NULL DEFAULT 0, PRIMARY KEY (task, version));
 CREATE TABLE IF NOT EXISTS arrivals (
-    id TEXT PRIMARY KEY, facts TEXT NOT NULL, tried REAL, task INTEGER);
+    id TEXT PRIMARY KEY, facts TEXT NOT NULL, address TEXT, tried REAL, task INTEGER);
 CREATE INDEX IF NOT EXISTS arrivals_by_task ON arrivals (task);
 CREATE TABLE IF NOT EXISTS pins (
     place INTEGER PRIMARY KEY, task INTEGER UNIQUE, reason TEXT NOT NULL, note TEXT NOT NULL);

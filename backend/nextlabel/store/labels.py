@@ -121,7 +121,8 @@ class Labels:
         """Oldest first."""
         rows = self.db.rows(
             "SELECT task, annotation, image, height, width, digest, labels.classes, "
-            "coalesce(fold, -1) FROM labels LEFT JOIN folds USING (image) "
+            "coalesce(fold, -1) * (image NOT IN (SELECT image FROM reserved)) "
+            "FROM labels LEFT JOIN folds USING (image) "
             f"WHERE state IN ({', '.join('?' * len(states))}) ORDER BY stamp, task",
             *states,
         )
@@ -140,6 +141,16 @@ class Labels:
 
     def problems(self) -> list[tuple[int, str]]:
         return self.db.rows("SELECT task, problem FROM labels WHERE problem IS NOT NULL")
+
+    def reserve(self, task: int, image: str | None) -> None:
+        """That image, and so its copies too, is in the validation fold, and for that alone."""
+        if image:
+            self.db.rows("REPLACE INTO reserved VALUES (?, ?)", task, image)
+        else:
+            self.db.rows("DELETE FROM reserved WHERE task = ?", task)
+
+    def reserved(self) -> set[str]:
+        return {image for (image,) in self.db.rows("SELECT image FROM reserved")}
 
     def folds(self) -> dict[str, tuple[int, list[str], Traits]]:
         """By image: its fold, its classes when first seen, and its traits."""

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
 from nextlabel.store.labels import Label, label_digest
-from nextlabel.store.versions import Manifest, Versions
+from nextlabel.store.versions import Manifest, Versions, made_for
+from nextlabel_model.folds import VALIDATION
 
 
 def warm_starts(
@@ -16,7 +17,7 @@ def warm_starts(
     so its own list settles that. The last promoted one is best. Where that is ruled out rejected
     ones count too, so that runs add up until one of them is good enough.
     """
-    current = {label.digest for label in labels}
+    current = {label.digest for label in labels if label.fold != VALIDATION}
     withdrawn = versions.pointer().withdrawn
 
     def usable() -> Iterator[Manifest]:
@@ -35,6 +36,16 @@ def warm_starts(
             # The new name may have been in the config already, with nothing learned under it.
             names = dict.fromkeys(renamed.values(), "") | renamed
             yield manifest, [names.get(name, name) for name in manifest["classes"]]
+
+
+def first_version(versions: Versions, task: Manifest, synthetic: Manifest) -> str | None:
+    """The one that that synthetic source alone has trained, for that task."""
+    for name in reversed(versions.names()):
+        summary = versions.summary(name)
+        own = summary["figures"].get("made_from") == synthetic and made_for(summary, task)
+        if own and versions.has_weights(name):
+            return name
+    return None
 
 
 def _renamed(manifest: Manifest, labels: Sequence[Label]) -> dict[str, str]:

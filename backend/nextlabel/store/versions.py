@@ -137,14 +137,18 @@ class Versions:
 
     def prune(self, keep: int) -> None:
         """Delete old weights. Those stay of each learner's newest `keep` promoted versions, and of
-        its newest two rejected ones, which training may build on."""
+        its newest two rejected ones, which training may build on; and of the newest that synthetic
+        data alone has trained."""
         with self._swap() as (pointer, _):
             newer: Counter[tuple[str, bool]] = Counter()
+            first_is_kept = False
             for name in filter(self.has_weights, reversed(self.names())):
                 summary = self.summary(name)
                 good = summary["verdict"]["promoted"] and name not in pointer.withdrawn
                 newer[kind := (summary["learner"], good)] += 1
                 old = newer[kind] > (keep if good else KEPT_REJECTED)
+                if "made_from" in summary["figures"]:
+                    old, first_is_kept = old and first_is_kept, True
                 if old and name not in (pointer.serving, pointer.next):
                     (self.directory / name / "weights.safetensors").unlink()
 

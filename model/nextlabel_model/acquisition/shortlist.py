@@ -74,6 +74,8 @@ class Shortlist:
     common: float
     """From 0, where few images hold anything to label, to 1, where all do."""
     history: History
+    guided: bool = False
+    """Whether uncertainties say how weak a network is on each image as a whole."""
 
 
 def how_common(found: Sequence[bool], drawn: Sequence[bool]) -> float:
@@ -81,4 +83,6 @@ def how_common(found: Sequence[bool], drawn: Sequence[bool]) -> float:
 
     Each alone would mislead: a young model sees objects everywhere, and good picks all hold one.
     """
-    return float(np.clip(min((np.mean(found) - 0.5) / 0.3, (np.mean(drawn) - 0.7) / 0.2), 0, 1))
+    return float(
+        np.clip(min((np.mean(found) - 0.5) / 0.3, (np.mean(drawn or [True]) - 0.7) / 0.2), 0, 1)
+    )

@@ -18,7 +18,7 @@ from nextlabel_model.resampling import resize, scaled
 HOUR = 3600
 WORTHLESS = 0.05
 HELD, BURST = 12, 10
-GAP, LONGEST_RUN, RUN_SECONDS = 3, 25, 3  # one part shows in a run of frames
+GAP, LONGEST_RUN, RUN_SECONDS = 3, 12, 3  # one part shows in a run of frames
 BLOCK, STILL, REMEMBERED = 8, 6, 16  # a copy: no block of pixels differs by so many grey levels
 
 Item = TypeVar("Item")
@@ -67,8 +67,20 @@ class Sifter(Generic[Item]):
         """The numbers of the first and the latest frame of the latest run."""
         self._modelled = False
 
-    def offer(self, item: Item, pixels: Bytes, interest: Interest | None, time: float) -> None:
-        """With no model there is no interest, and all that is sent is drawn at random."""
+    def offer(
+        self,
+        item: Item,
+        pixels: Bytes,
+        interest: Interest | None,
+        time: float,
+        *,
+        follows: bool = True,
+    ) -> None:
+        """With no model there is no interest, and all that is sent is drawn at random.
+
+        A frame that `follows` the last closely may show the same part.
+        """
+        self._last = self._last if follows else -LONGEST_RUN
         self._frame, self._since_draw = self._frame + 1, self._since_draw + 1
         self._modelled = interest is not None
         drawn = self._rng.random() < 1 / self._since_draw

@@ -34,6 +34,9 @@ def read_json(path: Path) -> dict[str, Any]:
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     file = io.StringIO()
-    cells = ([f"'{c}" if str(c).startswith(FORMULA) else c for c in row] for row in rows)
+    cells = (
+        [f"'{c}" if isinstance(c, str) and c.startswith(FORMULA) else c for c in row]
+        for row in rows
+    )
     csv.writer(file).writerows([header, *cells])
     return file.getvalue().encode(errors="surrogateescape")

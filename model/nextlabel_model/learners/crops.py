@@ -1,10 +1,10 @@
 """An endless supply of training crops."""
 
 import math
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -15,11 +15,27 @@ from nextlabel_model.frames import Bytes, Example, Floats
 from nextlabel_model.learners.view import View
 from nextlabel_model.learners.viewing import Tone, tone
 from nextlabel_model.resampling import resize, warp_pixels
+from nextlabel_model.synthetic.source import Synthetic
 from nextlabel_model.tasks import Located, Task
 
 CACHE_BYTES = 768 << 20
 SHUFFLED_BATCHES = 4
-AIMED = 0.6
+AIMED, REAL = 0.6, 0.6
+RETRIED, RETRIES, ALARM = (
+    0.25,
+    3,
+    0.3,
+)  # false alarms: their most crops; each one's; its probability
+Points = NDArray[np.float64]
+
+
+class Crop(NamedTuple):
+    inputs: Floats
+    target: Floats
+    matrix: Points
+    """From its image at the view's scale."""
+    example: Example | None = None
+    """If that is a real one."""
 
 
 @dataclass(frozen=True)
@@ -32,37 +48,92 @@ class _Decoded:
     anchors: dict[int, NDArray[Any]]
 
 
-def crop_batches(
-    task: Task, examples: Sequence[Example], view: View, batch: int, rng: np.random.Generator
-) -> Iterator[tuple[Floats, Floats]]:
-    """(batch, height, width, 3) inputs, with (channels, batch, rows, columns) targets.
+@dataclass
+class Crops:
+    task: Task
+    view: View
+    batch: int
+    examples: Sequence[Example]
+    synthetic: Synthetic | None
+    steps: int
+    synthetic_drawn: int = 0
+    """How many of its different images have been used so far."""
+    _latest: Sequence[Crop] = ()
+    _alarms: deque[tuple[Example, Points]] = field(default_factory=lambda: deque(maxlen=512))
 
-    Over half of the crops lie on an object, with every class as likely as any other. The rest lie
-    anywhere on any image, old labels and new alike.
-    """
-    by_class = defaultdict(list)
-    for example in examples:
-        for index in example.present:
-            by_class[index].append(example)
-    classes = sorted(by_class)
-    cache: LRUCache[str, _Decoded] = LRUCache(
-        CACHE_BYTES, getsizeof=lambda decoded: min(decoded.pixels.nbytes * 4 // 3, CACHE_BYTES)
-    )
-    crops: list[tuple[Floats, Floats]] = []
-    while True:
-        aim = classes[rng.integers(len(classes))] if rng.random() < AIMED else None
-        among = examples if aim is None else by_class[aim]
-        example = among[int(rng.integers(len(among)))]
-        if example.stamp not in cache:
-            cache[example.stamp] = _decode(task, example, view, rng)
-        decoded = cache[example.stamp]
-        # An image that is slow to decode gives several crops a visit.
-        for _ in range(min(1 + math.prod(example.frame.size) // 2_000_000, batch)):
-            crops.append(_crop(task, decoded, aim, view, rng))
-        while len(crops) >= SHUFFLED_BATCHES * batch:
-            chosen = [crops.pop(int(rng.integers(len(crops)))) for _ in range(batch)]
-            inputs, targets = zip(*chosen, strict=True)
-            yield np.stack(inputs), np.stack(targets, 1)
+    def batches(self, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
+        """(batch, height, width, 3) inputs, with (channels, batch, rows, columns) targets.
+
+        However few the real labels are, they give `REAL` of the crops.
+        """
+        real, made = self._real(rng), self._made(rng)
+        share = 1 if not self.synthetic else REAL if self.examples else 0
+        crops: list[Crop] = []
+        while True:
+            crops.append(next(real if share == 1 or rng.random() < share else made))
+            if len(crops) >= SHUFFLED_BATCHES * self.batch:
+                chosen = [crops.pop(int(rng.integers(len(crops)))) for _ in range(self.batch)]
+                self._latest = chosen
+                yield np.stack([c.inputs for c in chosen]), np.stack([c.target for c in chosen], 1)
+
+    def note_alarms(self, objects: Floats) -> None:
+        """From the latest batch's (batch, rows, columns) probabilities of any object.
+
+        A mark that only resembles a defect is as small as one, so a random crop seldom holds it.
+        Where the network draws on a crop with no object, more crops will follow.
+        """
+        for crop, found in zip(self._latest, objects, strict=True):
+            if crop.example and found.max() > ALARM and not crop.target[1:].any():
+                cell = np.add(np.unravel_index(found.argmax(), found.shape), 0.5)
+                place = (cell / found.shape * self.view.crop)[::-1] - crop.matrix[:, 2]
+                point = np.linalg.solve(crop.matrix[:, :2], place)
+                self._alarms += [(crop.example, point[None])] * RETRIES
+
+    def _real(self, rng: np.random.Generator) -> Iterator[Crop]:
+        """Over half lie on an object, with every class as likely as any other. The rest lie
+        anywhere on any image, old labels and new alike."""
+        by_class = defaultdict(list)
+        for example in self.examples:
+            for index in example.present:
+                by_class[index].append(example)
+        classes = sorted(by_class)
+        cache: LRUCache[str, _Decoded] = LRUCache(
+            CACHE_BYTES, getsizeof=lambda decoded: min(decoded.pixels.nbytes * 4 // 3, CACHE_BYTES)
+        )
+        while True:
+            aim, alarm = _aim(classes, rng), None
+            among = self.examples if aim is None else by_class[aim]
+            example = among[int(rng.integers(len(among)))]
+            if aim is None and self._alarms and rng.random() < RETRIED / (1 - AIMED):
+                self._alarms.rotate(int(rng.integers(len(self._alarms))))
+                example, alarm = self._alarms.pop()
+            if example.stamp not in cache:
+                cache[example.stamp] = _decode(self.task, example, self.view, rng)
+            decoded = cache[example.stamp]
+            for _ in range(self._visit(example)):
+                points = decoded.anchors.get(aim or 0, alarm)
+                yield _crop(self.task, decoded, points, self.view, rng)._replace(example=example)
+
+    def _made(self, rng: np.random.Generator) -> Iterator[Crop]:
+        assert self.synthetic
+        # Drawing an image costs more than a crop of it, so a long run takes several from each.
+        each = min(
+            max(self.steps * self.batch // self.synthetic.training, 1 + bool(self.examples)), 4
+        )
+        for count, example in enumerate(self.synthetic.stream(rng), 1):
+            self.synthetic_drawn = min(count, self.synthetic.training)
+            decoded = _decode(self.task, example, self.view, rng)
+            for _ in range(max(each, self._visit(example))):
+                points = decoded.anchors.get(_aim(sorted(example.present), rng) or 0)
+                yield _crop(self.task, decoded, points, self.view, rng)
+
+    def _visit(self, example: Example) -> int:
+        """An image that is slow to decode gives several crops a visit."""
+        return min(1 + math.prod(example.frame.size) // 2_000_000, self.batch)
+
+
+def _aim(classes: Sequence[int], rng: np.random.Generator) -> int | None:
+    return classes[int(rng.integers(len(classes)))] if classes and rng.random() < AIMED else None
 
 
 def _decode(task: Task, example: Example, view: View, rng: np.random.Generator) -> _Decoded:
@@ -77,16 +148,16 @@ def _decode(task: Task, example: Example, view: View, rng: np.random.Generator) 
 
 
 def _crop(
-    task: Task, decoded: _Decoded, aim: int | None, view: View, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
+    task: Task, decoded: _Decoded, points: Points | None, view: View, rng: np.random.Generator
+) -> Crop:
     crop, image = np.array(view.crop[::-1]), np.array(decoded.pixels.shape[1::-1])
     linear = np.diag([rng.choice([-1.0, 1]), 1 if view.upright else rng.choice([-1, 1])])
     if rng.random() < 0.7:  # the rest keep the sharpness that prediction will see
         linear *= np.exp(rng.uniform(-0.2, 0.2) + rng.uniform(-0.1, 0.1, 2))
         if not isinstance(task, Located) or task.turns:
             linear = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 6), 1)[:, :2] @ linear
-    if aim in decoded.anchors:
-        centre = rng.choice(decoded.anchors[aim]) + rng.uniform(-0.35, 0.35, 2) * crop
+    if points is not None:
+        centre = rng.choice(points) + rng.uniform(-0.35, 0.35, 2) * crop
     else:
         centre = rng.uniform(0, image)
     # The window may hang over the image's edge a little, as padding does in prediction.
@@ -105,4 +176,4 @@ def _crop(
     if isinstance(task, Located):
         truth = task.warp(truth, matrix, view.crop)
         size = view.crop_height // task.stride, view.crop_width // task.stride
-    return np.asarray(pixels, np.float32), task.target(truth, size)
+    return Crop(np.asarray(pixels, np.float32), task.target(truth, size), matrix)

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, pixel_shuffle, pixel_unshuffle
 
 from nextlabel_model.learners.filters import gaussian_blur
-from nextlabel_model.learners.viewing import PATCH
+from nextlabel_model.learners.view import PATCH
 
 CUES, CELLS = 3, 4
 _GREY = torch.tensor([0.299, 0.587, 0.114])

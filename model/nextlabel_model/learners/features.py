@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,7 @@ from nextlabel_model.device import Device
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Bytes, Floats, Frame
 from nextlabel_model.learners.capture import capture
-from nextlabel_model.learners.detail import fine_detail
+from nextlabel_model.learners.detail import CELLS, CUES, fine_detail
 from nextlabel_model.learners.pretrained import pretrained
 from nextlabel_model.learners.viewing import FEWEST, FINEST, MOST, in_patches
 
@@ -30,6 +30,7 @@ DIMENSIONS, SUMMARY = 96, 2 * 384
 PROJECTION_IMAGES = 12
 STEPS_PER_UNIT = 12  # bytes hold unit-variance features out to ten standard deviations
 RECIPE = f"{BACKBONE} {LAYERS} {FEWEST} {MOST} {FINEST}"
+_ARRAYS = ("mean", "matrix", "summary_mean")
 
 
 class Reading(NamedTuple):
@@ -62,22 +63,28 @@ class Projection:
     mean: Floats
     matrix: Floats
     summary_mean: Floats
+    finest: float = 0
+    """See `in_patches`."""
 
     @cached_property
     def key(self) -> str:
         made = RECIPE.encode() + self.mean.tobytes() + self.matrix.tobytes()
+        made += b"%g" % self.finest if self.finest else b""
         return hashlib.sha256(made).hexdigest()[:16]
 
     def apply(self, grid: Tensor, summary: Tensor) -> tuple[Tensor, Tensor]:
-        mean, matrix, usual = (torch.tensor(getattr(self, part.name)) for part in fields(self))
+        mean, matrix, usual = map(torch.tensor, (self.mean, self.matrix, self.summary_mean))
         return (grid - mean) @ matrix, summary - usual
 
     def weights(self) -> dict[str, NDArray[Any]]:
-        return {f"projection.{part.name}": getattr(self, part.name) for part in fields(self)}
+        return {f"projection.{name}": getattr(self, name) for name in _ARRAYS} | (
+            {"projection.finest": np.array([self.finest])} if self.finest else {}
+        )
 
     @classmethod
     def restore(cls, weights: Mapping[str, NDArray[Any]]) -> "Projection":
-        return cls(*(weights[f"projection.{part.name}"] for part in fields(cls)))
+        mean, matrix, summary_mean = (weights[f"projection.{name}"] for name in _ARRAYS)
+        return cls(mean, matrix, summary_mean, float(weights.get("projection.finest", [0])[0]))
 
     @classmethod
     def fit(cls, raw: Iterable[Reading]) -> "Projection":
@@ -106,17 +113,23 @@ class Features:
 
     def read(self, frame: Frame, projection: Projection) -> Reading:
         """Its grid has `DIMENSIONS` dimensions, of about unit variance."""
-        known = self.cached(frame.key, projection)
-        return known or self.add(frame.key, self.raw(frame.pixels()), projection)
+        return self.cached(frame.key, projection) or self._read_anew(frame, projection)
 
-    def fit_projection(self, frames: Iterable[Frame]) -> Projection | None:
+    def fit_projection(self, frames: Iterable[Frame], finest: float = 0) -> Projection | None:
         """On the first few frames, if there are any. Their features are then kept."""
-        sample = {f.key: self.raw(f.pixels()) for f in islice(frames, PROJECTION_IMAGES)}
+        sample, tiled = dict[str, Reading](), []
+        for frame in islice(frames, PROJECTION_IMAGES):
+            pixels = frame.pixels()
+            tiles = [tile for tile, *_ in in_patches(pixels, finest)]
+            sample[frame.key] = self.raw(pixels[*tiles[len(sample) * 7 % len(tiles)].seen])
+            tiled += [frame] * (len(tiles) > 1)
         if not sample:
             return None
-        projection = Projection.fit(sample.values())
-        for key, raw in sample.items():
-            self.add(key, raw, projection)
+        projection = replace(Projection.fit(sample.values()), finest=finest)
+        for key in sample.keys() - {frame.key for frame in tiled}:
+            self.add(key, sample[key], projection)
+        for frame in tiled:
+            self._read_anew(frame, projection)
         return projection
 
     def cached(self, key: str, projection: Projection) -> Reading | None:
@@ -131,23 +144,44 @@ class Features:
         return known and known.grid
 
     def add(self, key: str, raw: Reading, projection: Projection) -> Reading:
-        grid, summary = projection.apply(torch.from_numpy(raw.grid), torch.from_numpy(raw.summary))
+        grid, summary = projection.apply(*raw.tensors()[:2])
+        return self._keep(key, raw._replace(grid=grid.numpy(), summary=summary.numpy()), projection)
+
+    def raw(self, pixels: Bytes) -> Reading:
+        """At the backbone's own width, as one tile."""
+        [(*_, shown)] = in_patches(pixels)
+        grid, summary, detail = (part.numpy() for part in self._see(shown))
+        return Reading(grid, summary, detail, capture(pixels))
+
+    @torch.no_grad()
+    def _see(self, shown: Bytes) -> Seen:
+        return Seen(*(part.cpu() for part in self.backbone()(torch.tensor(shown))))
+
+    def _read_anew(self, frame: Frame, projection: Projection) -> Reading:
+        pixels, tiles, summaries = frame.pixels(), [], []
+        for _, patches, shown in in_patches(pixels, projection.finest):
+            grid, summary, detail = self._see(shown)
+            grid, summary = projection.apply(grid, summary)
+            tiles.append((patches.own, grid.numpy(), detail.unflatten(2, grid.shape[:2]).numpy()))
+            summaries.append(summary.numpy())
+        size = [span.stop for span in tiles[-1][0]]
+        grids = np.empty((*size, DIMENSIONS), np.float32)
+        details = np.empty((CUES, CELLS**2, *size), np.float32)
+        for place, *own in tiles:
+            grids[place], details[:, :, *place] = own
+        whole = grids, np.mean(summaries, 0), details.reshape(CUES, CELLS**2, -1), capture(pixels)
+        return self._keep(frame.key, Reading(*whole), projection)
+
+    def _keep(self, key: str, reading: Reading, projection: Projection) -> Reading:
         packed: dict[str, NDArray[Any]] = {
-            "grid": _pack(grid.numpy()),
-            "detail": _pack(raw.detail),
-            "summary": summary.numpy().astype(np.float16),
-            "capture": raw.capture,
+            "grid": _pack(reading.grid),
+            "detail": _pack(reading.detail),
+            "summary": reading.summary.astype(np.float16),
+            "capture": reading.capture,
         }
         if path := self._path(key, projection):
             write_whole(path, save(packed), durable=False)
         return _unpack(packed)
-
-    @torch.no_grad()
-    def raw(self, pixels: Bytes) -> Reading:
-        """At the backbone's own width, and the image's own aspect ratio."""
-        parts = self.backbone()(torch.tensor(in_patches(pixels)))
-        grid, summary, detail = (part.cpu().numpy() for part in parts)
-        return Reading(grid, summary, detail, capture(pixels))
 
     def backbone(self) -> "Backbone":
         return _backbone(self.device, self.weights_folder)

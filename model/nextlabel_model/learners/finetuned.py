@@ -15,16 +15,18 @@ from nextlabel_model.device import Device
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.folds import VALIDATION, spread
 from nextlabel_model.frames import Bytes, Example, Floats, Frame, Size
-from nextlabel_model.learners.crops import crop_batches
+from nextlabel_model.learners.crops import Crops
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.networks import Network, architecture_name
 from nextlabel_model.learners.pretrained import full_name
 from nextlabel_model.learners.view import View, choose_view
 from nextlabel_model.learners.viewing import Answer, Tone, decode, look
 from nextlabel_model.resampling import resize
-from nextlabel_model.tasks import Task
+from nextlabel_model.synthetic.source import Synthetic
+from nextlabel_model.tasks import Located, Task
 from nextlabel_model.tasks.masks import Masks
 
+SETTLED = 0.1  # of a run: until then, a false alarm says nothing
 GENTLE = 0.1  # the share of the rate that an encoder without batch norm can bear
 
 
@@ -47,6 +49,9 @@ class Recipe:
         recipe = replace(usual, **{key: value for key, value in chosen.items() if value})
         names = architecture_name(recipe.architecture), full_name(recipe.encoder)
         return replace(recipe, architecture=names[0], encoder=names[1])
+
+    def batch(self, view: View) -> int:
+        return max(round(self.batch_pixels / math.prod(view.crop)), 6)
 
     def continues(self, settings: Mapping[str, Any]) -> bool:
         """Whether the weights of a model with those settings fit this recipe's network."""
@@ -73,8 +78,11 @@ class Finetuned:
     ) -> None:
         self.task, self.thresholds = task, [task.usual_threshold] * len(task.classes)
         self._recipe, self.view, self._device, self._steps_run = recipe, view, features.device, 0
+        self._synthetic: dict[str, Any] | None = None
         self._features, folder = features, features.weights_folder
-        self._network = Network(task, recipe.architecture, recipe.encoder, folder, fresh=fresh)
+        self._network = Network(
+            task, recipe.architecture, recipe.encoder, folder, fresh=fresh, thin=view.thin
+        )
         if recipe.dropout:
             self._network.add_dropout(recipe.dropout)
         self._network.to(self._device.place, memory_format=self._device.layout).eval()  # type: ignore[call-overload]
@@ -89,19 +97,25 @@ class Finetuned:
         seed: int,
         start: WarmStart | None = None,
         progress: Callable[[float], None] = lambda done: None,
+        synthetic: Synthetic | None = None,
     ) -> "Finetuned":
-        """Train from `start`, or from a pretrained encoder."""
+        """Train from `start`, or from a pretrained encoder. With `synthetic`, it needs no label."""
         began = time.monotonic()
         training = [example for example in examples if example.fold != VALIDATION]
-        if not task.can_learn(example.present for example in training):
+        shown = training + (synthetic.sample() if synthetic else [])
+        if not task.can_learn(example.present for example in shown):
             raise TrainingError(f"Training needs {task.needs}, outside the validation fold.")
         torch.manual_seed(seed)
-        sample = spread([example for example in training if example.present], 80)
+        sample = spread([example for example in shown if example.present], 80)
         view = choose_view(task, sample, recipe.largest_crop, recipe.detail)
         model = cls(task, recipe, view, features, fresh=start is None)
         if start:
             model._load(start)
-        model._train(training, np.random.default_rng(seed), began + 60 * recipe.minutes, progress)
+        rng = np.random.default_rng(seed)
+        crops = Crops(task, view, recipe.batch(view), training, synthetic, recipe.steps)
+        model._train(crops, rng, began + 60 * recipe.minutes, progress)
+        if synthetic:
+            model._synthetic = synthetic.describe() | {"drawn": crops.synthetic_drawn}
         return model
 
     @classmethod
@@ -115,7 +129,7 @@ class Finetuned:
         recipe, view = Recipe(**settings["recipe"]), View(**settings["view"])
         model = cls(task, recipe, view, features, fresh=False)
         model._load(WarmStart(weights, task.classes))
-        model._steps_run = settings["steps_run"]
+        model._steps_run, model._synthetic = settings["steps_run"], settings.get("synthetic")
         return model
 
     def widened(self, task: Task) -> "Finetuned":
@@ -126,7 +140,7 @@ class Finetuned:
 
     def settings(self) -> dict[str, Any]:
         parts = {"recipe": asdict(self._recipe), "view": asdict(self.view)}
-        return parts | {"steps_run": self._steps_run}
+        return parts | {"steps_run": self._steps_run, "synthetic": self._synthetic}
 
     def weights(self) -> dict[str, NDArray[Any]]:
         state = self._network.state_dict()
@@ -138,17 +152,25 @@ class Finetuned:
     def graph(self) -> "_Graph":
         return _Graph(self.task, self._network, self._device)
 
-    def opinions(self, pixels: Bytes, size: Size, passes: int) -> Floats:
-        """(passes, channels, *size) probabilities. Several passes are made with dropout on."""
-        opinions = np.zeros((passes, self.task.channels, *size), np.float32)
+    def opinions(
+        self, pixels: Bytes, size: Size, passes: int, of: Callable[[Floats], Floats] = np.asarray
+    ) -> Floats:
+        """(passes, channels, *size) probabilities, or means of the planes that `of` makes of them.
+
+        Several passes are made with dropout on.
+        """
+        opinions = []
         self._network.sampling = passes > 1
-        for opinion in opinions:
+        for _ in range(passes):
+            whole = None
             for tile, (grid, _) in look(self.task, self.view, pixels, self._run):
-                small = tile.scaled(np.divide(size, pixels.shape[:2]))
-                for plane, whole in zip(grid, opinion, strict=True):
-                    whole[small.own] = resize(plane, small.seen_size)[small.own_in_seen]
+                small, planes = tile.scaled(np.divide(size, pixels.shape[:2])), of(grid)
+                whole = np.zeros((len(planes), *size), np.float32) if whole is None else whole
+                for plane, own in zip(planes, whole, strict=True):
+                    own[small.own] = resize(plane, small.seen_size)[small.own_in_seen]
+            opinions.append(whole)
         self._network.sampling = False
-        return opinions
+        return np.array(opinions, np.float32)
 
     @torch.no_grad()
     def _run(self, pixels: Bytes, lighting: Tone) -> Answer:
@@ -172,11 +194,14 @@ class Finetuned:
                 rows = parameter.detach().cpu().clone().unflatten(0, (self.task.channels, -1))
                 rows[mine] = state[name].unflatten(0, (-1, rows.shape[1]))[theirs]
                 state[name] = rows.flatten(0, 1)
-        self._network.load_state_dict(state)
+        own = self._network.state_dict()  # only a network for thin lines has that layer
+        self._network.load_state_dict(
+            {name: state.get(name, own[name]) if "_ink" in name else state[name] for name in own}
+        )
 
     def _train(
         self,
-        examples: list[Example],
+        crops: Crops,
         rng: np.random.Generator,
         deadline: float,
         progress: Callable[[float], None],
@@ -191,8 +216,7 @@ class Finetuned:
         ]
         optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
         scaler = torch.amp.GradScaler(place.type, enabled=self._device.dtype == torch.float16)
-        batch = max(round(recipe.batch_pixels / math.prod(self.view.crop)), 6)
-        batches = crop_batches(self.task, examples, self.view, batch, rng)
+        batches = crops.batches(rng)
         self._network.train()
         began, done = time.monotonic(), 0.0
         while done < 1:
@@ -209,6 +233,9 @@ class Finetuned:
                     f"The loss was not finite at step {self._steps_run}, so the model was "
                     "dropped. If this repeats, set NEXTLABEL_HALF_PRECISION=false."
                 )
+            if isinstance(self.task, Located) and done > SETTLED:
+                shares = logits.detach()[: len(self.task.classes) + 1]
+                crops.note_alarms((1 - shares.softmax(0)[0]).cpu().numpy())
             optimiser.zero_grad()
             torch.autograd.backward(scaler.scale(loss))
             scaler.step(optimiser)

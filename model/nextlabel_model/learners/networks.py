@@ -18,6 +18,7 @@ from nextlabel_model.tasks import Located, Task
 UNET_WIDTHS = (128, 96, 64, 32, 16)
 LARGEST_FIXED_SIDE, USUAL_FIXED_SIDE = 384, 224
 SMALLEST_SIDE = 128  # some of smp's decoders pool by a fixed amount
+INK_GAIN = 2
 BLOCKS = {1: 3, 8: 2}
 """How many of the U-Net's decoder blocks are kept, by the task's stride."""
 
@@ -26,11 +27,19 @@ class Network(nn.Module):
     """From (batch, 3, height, width) to the task's grid of logits, and a grid of features."""
 
     def __init__(
-        self, task: Task, architecture: str, encoder: str, weights: Path | None, *, fresh: bool
+        self,
+        task: Task,
+        architecture: str,
+        encoder: str,
+        weights: Path | None,
+        *,
+        fresh: bool,
+        thin: bool = False,
     ) -> None:
         """A `fresh` one has a pretrained encoder, from the `weights` folder or else the hub."""
         super().__init__()
         self._pooling, self._side = 0, 0
+        self._ink: nn.Module | None = None
         self.sampling = False
         """Whether dropout stays on outside training."""
         architecture, encoder = architecture_name(architecture), full_name(encoder)
@@ -50,6 +59,9 @@ class Network(nn.Module):
                 "transformers work with dpt alone. Change NEXTLABEL_ARCHITECTURE or "
                 "NEXTLABEL_ENCODER."
             ) from error
+        if thin:  # features say that a line is near, and only the pixels say exactly where
+            self._ink = nn.Conv2d(3, 1, 5, padding=2, bias=False)
+            nn.init.zeros_(self._ink.weight)
         with torch.no_grad():
             # Start from "all background": the first steps then go to objects, not to the prior.
             self.last_layer.bias.view(task.channels, -1)[0] = 4
@@ -105,6 +117,9 @@ class Network(nn.Module):
         logits = self.body.segmentation_head(logits)
         if self._pooling:
             logits = avg_pool2d(logits[..., :height, :width], self._pooling)
+        if self._ink:
+            ink = INK_GAIN * self._ink(batch[..., :height, :width])
+            logits = torch.cat([logits[:, :1] - ink, logits[:, 1:]], 1)
         return logits, avg_pool2d(features, 2)
 
     def _classifier(self, task: Task, encoder: str, options: dict[str, Any]) -> nn.Module:

@@ -33,6 +33,7 @@ class Scout:
     ) -> None:
         self.task, self.thresholds = task, [task.usual_threshold] * len(task.classes)
         self._features, self._projection, self._heads = features, projection, heads
+        self.view = projection.finest
 
     @classmethod
     def restore(
@@ -120,6 +121,7 @@ class Scouting:
     ) -> Scout:
         """`allowed` is (heads, examples), for a committee that is not divided by the folds."""
         if allowed is None:
+            examples = [example for example in examples if not example.reserved] or examples
             allowed = np.arange(FOLDS)[:, None] != [example.fold for example in examples]
         table = self._patches.table(examples, allowed)
         heads = (

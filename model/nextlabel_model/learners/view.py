@@ -14,6 +14,8 @@ from nextlabel_model.tasks import Located, Task
 STRIDE = 32  # of the encoder, which crops and tiles are multiples of
 SMALLEST_CROP, UNSHRUNK_SIDE = 128, 110
 MAX_ZOOM = 2
+PATCH = 14
+THIN, LONG = 3.5, 100  # pixels
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,8 @@ class View:
     """Where objects grow with their image, as in photos, the side for which `scale` holds."""
     upright: bool = True
     """Whether up differs from down, so that training must not turn images over."""
+    thin: bool = False
+    """Whether the objects are lines, of which every pixel counts."""
 
     @property
     def crop(self) -> Size:
@@ -64,6 +68,10 @@ def choose_view(task: Task, sample: Sequence[Example], largest_crop: int, detail
     if not rows:
         return View(SMALLEST_CROP, SMALLEST_CROP, 1.0)
     channel, thickness, length, shorter = np.array(rows).T
+    if _are_lines(task, thickness, length):  # a pen is as thin on a wide scan as on a narrow one
+        upright = _keeps_to_one_height(np.array(heights))
+        height, width = (_rounded(min(largest_crop, whole)) for whole in usual)
+        return View(height, width, 1.0, None, upright, thin=True)
     relative = np.log(length / shorter).std() < 0.8 * np.log(length).std()
     if relative:
         thickness, length = np.stack([thickness, length]) * usual.min() / shorter
@@ -79,6 +87,32 @@ def choose_view(task: Task, sample: Sequence[Example], largest_crop: int, detail
     height, width = (_rounded(min(side, whole)) for whole in usual * scale)
     shorter_side = float(usual.min()) if relative else None
     return View(height, width, scale, shorter_side, _keeps_to_one_height(np.array(heights)))
+
+
+def finest_patch(task: Task, sample: Sequence[Example]) -> float:
+    """The most pixels a side that a scout's patch may stand for, or 0 for any.
+
+    A thin line must still be a pixel wide in what the backbone sees.
+    """
+    extents = (
+        [one for e in sample for one in task.extents(e.truth())]
+        if isinstance(task, Located)
+        else []
+    )
+    _, thickness, length = np.array(extents).reshape(-1, 3).T
+    if not extents or not _are_lines(task, thickness, length):
+        return 0
+    return float(round(PATCH * max(np.median(thickness), 1.5)))
+
+
+def _are_lines(task: Task, thickness: NDArray[np.float64], length: NDArray[np.float64]) -> bool:
+    """Most of their length lies in pieces that are thin and long. The others may be dashes."""
+    return bool(
+        isinstance(task, Located)
+        and task.stride == 1
+        and length[thickness <= THIN].sum() > 0.7 * length.sum()
+        and length[length >= LONG].sum() > 0.2 * length.sum()
+    )
 
 
 def _keeps_to_one_height(heights: NDArray[np.float64]) -> bool:

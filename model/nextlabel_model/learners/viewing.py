@@ -8,13 +8,12 @@ import cv2
 import numpy as np
 
 from nextlabel_model.frames import Bytes, Floats, Size
-from nextlabel_model.learners.view import STRIDE, View
-from nextlabel_model.resampling import resize
+from nextlabel_model.learners.view import PATCH, STRIDE, View
+from nextlabel_model.resampling import resize, scaled
 from nextlabel_model.tasks import Located, Task
 from nextlabel_model.tiling import Tile, cut_tiles
 
 TILE = 1024
-PATCH = 14
 FEWEST, MOST = 256, 640  # the scout's patches per image; at a byte a number, up to 95 KB
 FINEST = 11  # between those counts, the pixels a side that a patch stands for
 
@@ -39,21 +38,31 @@ def tone(pixels: Bytes) -> Tone:
     return float(sample.mean()), float(sample.std()) + 4
 
 
-def in_patches(pixels: Bytes) -> Bytes:
-    """As the scout's backbone sees it: in whole patches, at its own aspect ratio."""
+def in_patches(pixels: Bytes, finest: float = 0) -> Iterator[tuple[Tile, Tile, Bytes]]:
+    """As the scout's backbone sees it: in whole patches, at its own aspect ratio.
+
+    It is one tile, unless a patch would then stand for more than `finest` pixels a side. Each tile
+    comes with its place in pixels, and in patches.
+    """
     height, width = pixels.shape[:2]
     cell = math.sqrt(height * width / min(max(height * width / FINEST**2, FEWEST), MOST))
-    rows, columns = (min(max(round(side / cell), 1), MOST) for side in (height, width))
-    return resize(pixels, (rows * PATCH, columns * PATCH))
+    if 0 < finest < cell:
+        grid, side = scaled((height, width), 1 / finest), math.isqrt(MOST)
+    else:
+        rows, columns = (min(max(round(own / cell), 1), MOST) for own in (height, width))
+        grid, side = (rows, columns), MOST
+    for patches in cut_tiles(grid, side, 0):
+        tile, (rows, columns) = patches.scaled(np.divide((height, width), grid)), patches.seen_size
+        yield tile, patches, resize(pixels[tile.seen], (rows * PATCH, columns * PATCH))
 
 
 def look(
-    task: Task, view: View | None, pixels: Bytes, graph: Graph
+    task: Task, view: View | float, pixels: Bytes, graph: Graph
 ) -> Iterator[tuple[Tile, Answer]]:
-    """One tile at a time. The scout has no view."""
+    """One tile at a time. For the scout, the view is its `finest` patch."""
     size, lighting = (len(pixels), pixels.shape[1]), tone(pixels)
-    if view is None:
-        yield next(cut_tiles(size, max(size), 0)), graph(in_patches(pixels), lighting)
+    if not isinstance(view, View):
+        yield from ((tile, graph(shown, lighting)) for tile, _, shown in in_patches(pixels, view))
         return
     scale, located = view.scale_of(size), isinstance(task, Located)
     cell = task.stride if isinstance(task, Located) else 1

@@ -17,6 +17,7 @@ from nextlabel_model.learners.finetuned import Finetuned
 from nextlabel_model.learners.learner import Learner
 from nextlabel_model.learners.registry import describe
 from nextlabel_model.learners.scout import Scout
+from nextlabel_model.learners.view import View
 from nextlabel_model.learners.viewing import Answer, Tone, look
 from nextlabel_model.portable.exported import FACTS, FORMAT, GRAPH, KNOWN, Exported, Inputs, inputs
 from nextlabel_model.portable.tracing import quantised, trace
@@ -42,7 +43,8 @@ def export(
     """
     if not isinstance(learner, Scout | Finetuned):
         raise ModelError(f"{name} draws from phrases, and only a trained model can be exported.")
-    frames, view = frames[:FRAMES], learner.view if isinstance(learner, Finetuned) else None
+    frames, view = frames[:FRAMES], learner.view
+    tuned = isinstance(learner, Finetuned)
     shown: list[Inputs] = []
 
     @torch.no_grad()
@@ -52,7 +54,7 @@ def export(
         return Answer(*(part.numpy() for part in answer))
 
     grey = np.random.default_rng(0).integers(96, 160, (480, 640, 3), np.uint8)
-    images = [frame.pixels() for frame in frames[: CALIBRATED + CHECKED // 2 if view else 1]] or [
+    images = [frame.pixels() for frame in frames[: CALIBRATED + CHECKED // 2 if tuned else 1]] or [
         grey
     ]
     checked = images[: CHECKED // 2] + images[CALIBRATED:]
@@ -62,7 +64,10 @@ def export(
         "format": FORMAT,
         "version": name,
         **describe(learner),
-        "preprocessing": {"size": [width, height], "view": view and asdict(view)},
+        "preprocessing": {
+            "size": [width, height],
+            "view": asdict(view) if isinstance(view, View) else view,
+        },
         "listed_classes": listed,
         "precision": "float32",
         "knows_its_frames": len(frames) > 1,
@@ -76,7 +81,7 @@ def export(
     if not np.allclose(answer.probabilities, expected[0].probabilities, 0, EXACT):
         raise ModelError(f"As ONNX, {name} gives other answers than it should. {_CHANGE}")
 
-    if int8 and view and len(frames) > 1:
+    if int8 and tuned and len(frames) > 1:
         tick()
         shown.clear()
         for pixels in images[:CALIBRATED]:

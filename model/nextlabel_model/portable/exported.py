@@ -40,7 +40,8 @@ class Exported:
     ) -> None:
         self.facts, self.name, self._known = facts, str(facts["learner"]), known
         self.task, self.thresholds = TASKS[facts["task"]](facts), list(facts["thresholds"])
-        self._view = View(**view) if (view := facts["preprocessing"]["view"]) else None
+        view = facts["preprocessing"]["view"]
+        self._view: View | float = View(**view) if isinstance(view, dict) else view or 0
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = threads or 0, 4
         # Or its threads burn the cores between frames, which the recorder needs.
@@ -86,7 +87,11 @@ class Exported:
 
     def _interest(self, answer: Answer) -> Interest:
         probabilities, patches = answer
-        if self._view and isinstance(self.task, Located) and self.task.stride < DOUBT_CELL:
+        if (
+            isinstance(self._view, View)
+            and isinstance(self.task, Located)
+            and self.task.stride < DOUBT_CELL
+        ):
             size = scaled(probabilities.shape[1:], self.task.stride / DOUBT_CELL)
             probabilities = np.stack([resize(plane, size) for plane in probabilities])
         cells = self.task.doubt(probabilities[None], margin)

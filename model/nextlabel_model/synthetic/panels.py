@@ -4,19 +4,12 @@ A few have a split flange, which is the defect. Some have a harmless scratch, an
 On a *hard* line the splits vary in look and place, and many good panels have a mark like one.
 """
 
-import json
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
-from os import cpu_count
-from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
-from nextlabel_model.datasets.folder import describe_dataset
-from nextlabel_model.datasets.mask_files import BACKGROUND, MaskFiles
 from nextlabel_model.frames import Bytes, Floats
 from nextlabel_model.synthetic import marks
 from nextlabel_model.synthetic.marks import BOTTOM, FLANGE, HEIGHT, LEFT, RIGHT, TOP, WIDTH
@@ -89,42 +82,6 @@ def draw_panel(
     image = image + rng.standard_normal(image.shape, np.float32) * 0.008
     pixels = (image.clip(0, 1) * 255).astype(np.uint8)
     return Panel(pixels, mask, bool(scratched), bool(blurred), look)
-
-
-def write_panels(
-    root: Path, count: int, seed: int, split_share: float = SPLIT_SHARE, *, hard: bool = False
-) -> Iterator[str]:
-    """Write a dataset folder, yielding each file's name. Every fifth frame is a test frame."""
-    names = [f"{index:06d}.jpg" for index in range(count)]
-    pool = [name for index, name in enumerate(names) if index % 5 != 4]
-    for folder in ("images", "masks"):
-        (root / folder).mkdir(parents=True, exist_ok=True)
-
-    def write(index: int) -> dict[str, bool]:
-        panel = draw_panel(seed, index, split_share, hard=hard)
-        Image.fromarray(panel.pixels).save(root / "images" / names[index], quality=90)
-        Image.fromarray(panel.mask).save(root / "masks" / f"{index:06d}.png", compress_level=1)
-        return {
-            "split": bool(panel.mask.any()),
-            "scratched": panel.scratched,
-            "blurred": panel.blurred,
-        }
-
-    record = {}
-    with ThreadPoolExecutor(cpu_count()) as threads:
-        for name, facts in zip(names, threads.map(write, range(count)), strict=True):
-            record[name] = facts
-            yield name
-    (root / "frames.json").write_text(json.dumps(record), encoding="utf-8")
-    describe_dataset(
-        root,
-        name="panels",
-        task=MaskFiles.kind,
-        source=f"nextlabel synth panels, seed {seed}",
-        classes=[BACKGROUND, "split"],
-        pool=pool,
-        test=names[4::5],
-    )
 
 
 @cache

@@ -58,11 +58,16 @@ class Masks(Located):
         extents = []
         for index in self.present(truth):
             inside = (truth == index).view(np.uint8)
-            for rim in cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            rims, [links] = cv2.findContours(inside, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+            # Curves that cross enclose holes, which are no part of their thickness.
+            holes, outer = links[:, 3] >= 0, np.arange(len(rims))
+            owner = np.where(holes, links[:, 3], outer)
+            area = np.bincount(owner, np.where(holes, -1, 1) * list(map(cv2.contourArea, rims)))
+            edge = np.bincount(owner, [cv2.arcLength(rim, True) for rim in rims])
+            for at in outer[~holes].tolist():
                 # A contour runs through the centres of the outer pixels, half a pixel inside.
-                thickness = 2 * cv2.contourArea(rim) / (cv2.arcLength(rim, True) + 1) + 1
-                if (length := max(cv2.boundingRect(rim)[2:])) > 3:
-                    extents.append(Extent(index, thickness, length))
+                if (length := max(cv2.boundingRect(rims[at])[2:])) > 3:
+                    extents.append(Extent(index, 2 * area[at] / (edge[at] + 1) + 1, length))
         return extents
 
     def anchors(self, truth: Bytes, rng: np.random.Generator) -> dict[int, NDArray[Any]]:

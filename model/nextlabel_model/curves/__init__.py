@@ -1,0 +1,1 @@
+"""From a scanned well log's masks to its curves."""
