@@ -2,7 +2,7 @@
 
     .venv/bin/python benchmarks/runner.py sent|speed|memory
 
-The model is `nextlabel train`'s, 800 steps on 240 frames of another hard line, half of them with a split.
+The model has had 800 steps on 240 frames of another hard line, half of them with a split.
 """
 
 import argparse

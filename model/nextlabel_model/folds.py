@@ -44,7 +44,7 @@ class Folds:
             self._originals.add(key, traits.mean)
             self._scenes[bool(classes)].add(key, traits.scene)
 
-    def give(self, key: str, classes: Collection[object]) -> int:
+    def give(self, key: str, classes: Collection[object], *, reserved: bool = False) -> int:
         """Without its features, an image is sure to share a fold only with identical files."""
         if key not in self.given:
             rarest = min(_names(classes), key=lambda n: sum(self._counts[n, f] for f in _ORDER))
@@ -57,7 +57,7 @@ class Folds:
                 elif shot := self._scenes[bool(classes)].same_as(traits.scene):
                     crowded = counts[self.given[shot]] >= 2 * counts[fold] + SHOTS
                     fold = fold if crowded else self.given[shot]
-            self.note(key, fold, classes, traits)
+            self.note(key, VALIDATION if reserved else fold, classes, traits)
         return self.given[key]
 
 

@@ -43,7 +43,7 @@ def forecast(
     All three are scored on the same images, each by the head that left out its fold. The scores
     of past versions would not do: later picks are harder, so the test would harden as it went.
     """
-    ordered = in_proportion(examples)
+    ordered = in_proportion([example for example in examples if not example.reserved])
     counts = [len(ordered) // part for part in (4, 2, 1)]
     enough = sum(bool(example.present) for example in examples) >= FEWEST
     if not enough or not task.can_learn(example.present for example in ordered[: counts[0]]):

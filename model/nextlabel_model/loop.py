@@ -212,7 +212,6 @@ class Loop:
             taught,
             common,
             history,
-            bool(self._guide),
         )
 
     def _trusted(self, key: str) -> Doubt:

@@ -140,11 +140,17 @@ def test_a_scan_of_2000_by_40000_pixels_takes_bounded_memory(toys, learner):
 def test_synthetic_data_trains_a_model_that_ranks_and_a_budget_is_split(tmp_path, toys):
     root = str(toys["masks"].root)
     model = nextlabel.train(None, "model", synthetic=root)
-    assert (model.manifest["trained_on"], model.manifest["settings"]["synthetic"]["drawn"]) == ([], 20)
-    assert {pick.reason for pick in nextlabel.rank(root, top=3, model="model")} <= {"uncertain", "novel"}
-    prices = ["--budget", "4", "--real-price", "2", "--synthetic-price", "0.2", "--steps", "1"]
+    assert (model.manifest["trained_on"], model.manifest["settings"]["synthetic"]["drawn"]) == (
+        [],
+        20,
+    )
+    assert {pick.reason for pick in nextlabel.rank(root, top=3, model="model")} <= {
+        "uncertain",
+        "novel",
+    }
+    prices = ["--budget", "4", "--real-price", "2", "--synthetic-price", "2", "--steps", "12"]
     done = CliRunner().invoke(app, ["budget", root, "--synthetic", root, *prices, "--out", "plan"])
     assert "of the budget goes to people" in done.output
     plan = json.loads((tmp_path / "plan/budget.json").read_bytes())
-    assert 2 * plan["recommended"]["real"] + 0.2 * plan["recommended"]["synthetic"] <= 4 + 1e-9
+    assert 2 * plan["recommended"]["real"] + 2 * plan["recommended"]["synthetic"] <= 4 + 1e-9
     assert (tmp_path / "plan/yield.png").exists()

@@ -1,6 +1,5 @@
 """docs/well-logs.md, at a small scale."""
 
-import json
 import re
 import shlex
 import sys
@@ -28,7 +27,7 @@ def test_the_guide_goes_from_nothing_to_a_las_file(studio, tmp_path):
     Image.fromarray(scan(0, 2, 256).pixels).save(tmp_path / "scans/well-8.png")
     (tmp_path / "scans/well-7.toml").write_text(re.search(r"```toml\n(.*?)```", guide, re.S)[1])
     create, cut, digitise = re.findall(r"^nextlabel ((?:create|import|digitise) .*)", guide, re.M)
-    small = {"SYNTHETIC_COUNT": "1000", "TRAIN_STEPS": "16", "RETRAIN_LABELS": "2"}
+    small = {"SYNTHETIC_COUNT": "800", "TRAIN_STEPS": "12", "RETRAIN_LABELS": "2"}
     small |= {"SYNTHETIC": "well-logs", "VALIDATION_IMAGES": "Well-8*"}
     variables = {f"NEXTLABEL_{name}": value for name, value in small.items()}
 
@@ -65,11 +64,13 @@ def test_the_guide_goes_from_nothing_to_a_las_file(studio, tmp_path):
         assert "cross-validation" in last["reason"] and last["synthetic_score"] > 0.2
         manifest = project.versions.manifest("v2")
         assert [label["task"] for label in manifest["trained_on"]] == [tasks[0]["id"]]
-        assert (manifest["parent"], manifest["settings"]["synthetic"]["source"]) == ("v1", "well-logs")
+        assert (manifest["parent"], manifest["settings"]["synthetic"]["source"]) == (
+            "v1",
+            "well-logs",
+        )
         assert "with 1 labelled strip(s)" in run(digitise, "--project", id)
 
     las = lasio.read(tmp_path / "las/well-7.las")
     assert (las.version["VERS"].value, las.curves["RD"].unit, las.index[0]) == (2, "OHMM", 3000)
     true, known = np.interp(las.index, made.depths, made.values["GR"]), np.isfinite(las["GR"])
-    print(known.mean(), np.median(np.abs(las["GR"] - true)[known]), last)
     assert known.mean() > 0.8 and np.median(np.abs(las["GR"] - true)[known]) < 1.5

@@ -54,7 +54,8 @@ def train(
     if made := manifest["settings"].get("synthetic"):
         score = manifest["validation"]["synthetic_score"]
         typer.echo(
-            f"It drew on {made['source']}" + (f", and scores {score:.3f} there." if score else ".")
+            f"It drew on {made['source']}"
+            + (f": {manifest['metric']} {score:.3f} there." if score else ".")
         )
     kept, used, count = manifest["learner"], len(manifest["trained_on"]), manifest["labels"]
     if used < count:

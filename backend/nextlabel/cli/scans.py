@@ -76,7 +76,8 @@ def digitise(
     out.mkdir(parents=True, exist_ok=True)
 
     from nextlabel.offline import load
-    from nextlabel.offline.digitising import read_scan, write_curves, write_overlays
+    from nextlabel.offline.digitising import read_scan, write_curves
+    from nextlabel.pictures.overlay import write_overlays
     from nextlabel.progress import bar
     from nextlabel.strips import labelled_strips, own_rows
     from nextlabel_model.tasks.masks import Masks
@@ -95,7 +96,10 @@ def digitise(
         tick, grey = partial(progress.advance, row), scan.grey
         found = curves.digitise(grey, output, read, learner.task.classes, tick)
     del output
-    write_curves(found, read, stem)
+    write_curves(found, read, stem, f"{path.name} with {serving if opened else model}")
+    (_, first), (_, last), step = read.ties[0], read.ties[-1], found.depths[1] - found.depths[0]
+    way = "down" if first < last else "UP"
+    typer.echo(f"{first:g} to {last:g} {read.depth_unit}, deeper {way} the page, every {step:g}")
     for curve in read.curve:
         values = found.values[curve.name]
         reach = f"{np.nanmin(values):.4g} to {np.nanmax(values):.4g} {curve.unit}"
@@ -125,7 +129,6 @@ def budget(
     from nextlabel.settings import MAX_MINUTES
     from nextlabel_model.datasets.folder import Dataset, new_folder
     from nextlabel_model.synthetic.source import Synthetic
-    from nextlabel_model.yield_curve import YieldCurve
 
     settings, data = offline_settings(), Dataset.open(dataset)
     if not (named := synthetic or settings.synthetic):
@@ -135,11 +138,11 @@ def budget(
         budgeting.checked_prices(total, real_price, synthetic_price, source),
         new_folder(out),
     )
-    labels = budgeting.pilot_labels(data, prices.split(1).real, settings.seed)
+    labels = budgeting.pilot_labels(data, prices.split(1).real, settings)
     recipe = replace(training_recipe(settings, settings), steps=steps, minutes=MAX_MINUTES)
     scores = {
         split: budgeting.run_pilot(split, source, labels, recipe, features(settings), settings.seed)
         for split in track(prices.pilots(len(labels[0])), "Pilot runs")
     }
-    budgeting.write_report(curve := YieldCurve(prices, scores), data.task.metric, out)
+    budgeting.write_report(curve := budgeting.fitted(prices, scores), data.task.metric, out)
     typer.echo("\n".join([*budgeting.advice(curve, data.task.metric), f"See {out / 'yield.png'}"]))

@@ -164,6 +164,7 @@ def _fold_giver(project: Project, projection: Projection) -> Callable[[Frame, li
                 folds.note(image, *facts)
         if frame.key not in folds.given:
             traits = Traits.of(cache.read(frame, projection).grid)
-            project.labels.set_fold(frame.key, folds.give(frame.key, classes), classes, traits)
+            fold = folds.give(frame.key, classes, reserved=frame.key in project.labels.reserved())
+            project.labels.set_fold(frame.key, fold, classes, traits)
 
     return give_fold

@@ -20,10 +20,8 @@ from nextlabel_model.trial import Trial
 
 
 def open_source(project: Project) -> Synthetic | None:
-    tuning, task = project.tuning, project.config().control.task
-    return (
-        Synthetic.open(tuning.synthetic, task, tuning.synthetic_count) if tuning.synthetic else None
-    )
+    named, task = project.db.note("synthetic"), project.config().control.task
+    return Synthetic.open(named["source"], task, named["count"]) if named else None
 
 
 def train_first(job: Job, source: Synthetic) -> None:
@@ -40,7 +38,15 @@ def train_first(job: Job, source: Synthetic) -> None:
     labels, score = project.labels.verified(), synthetic_score(model, source)
     trial = Trial(project.examples(labels, control), lambda: job.progress("validating"))
     held_out = [label for label in labels if label.fold == VALIDATION]
-    judge: Judge | None = None if labels else lambda *_: judge_first(score)
+
+    def judge(serving: Learner | None, manifest: Manifest | None) -> Verdict:
+        if serving and trial.can_validate:
+            return trial.judge(model, serving)
+        if manifest and manifest["trained_on"] and manifest["learner"] == model.name:
+            why = "too few real labels could show it to match a version that has learned from them"
+            return Verdict(False, False, why, None, None, 0)
+        return judge_first(score)
+
     figures = {"synthetic_score": score, "made_from": project.db.note("synthetic")}
     offer(project, trial, model, [], held_out, judge=judge, figures=figures)
 

@@ -76,7 +76,7 @@ def _train(job: Job, labels: Sequence[Label], source: Synthetic | None) -> None:
     figures = {"synthetic_score": synthetic_score(model, source)} if source else {}
     offer(project, trial, model, trained_on, held_out, parent, judge=judge, figures=figures)
 
-    teachable = control.task.can_learn(example.present for example in examples)
+    teachable = control.task.can_learn(e.present for e in examples if not e.reserved)
     if not teachable or not (projection := read_projection(project.directory)):
         return
     scouting = Scouting(control.task, cache, projection, thorough=trial.can_validate)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,13 @@ from matplotlib.figure import Figure
 from nextlabel.errors import NextlabelError
 from nextlabel.offline.reading import read_labels
 from nextlabel.pictures.style import COLOURS, GREY, styled
+from nextlabel.settings import Tuning
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.folds import VALIDATION
 from nextlabel_model.frames import Example
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.finetuned import Finetuned, Recipe
+from nextlabel_model.promotion import MIN_FIT
 from nextlabel_model.synthetic.source import Synthetic
 from nextlabel_model.synthetic_first import score_on
 from nextlabel_model.yield_curve import SLIGHT, Prices, Split, YieldCurve, Z
@@ -24,9 +26,11 @@ from nextlabel_model.yield_curve import SLIGHT, Prices, Split, YieldCurve, Z
 FEWEST, JUDGED = 6, 60
 
 
-def pilot_labels(data: Dataset, most: int, seed: int) -> tuple[list[Example], list[Example]]:
+def pilot_labels(data: Dataset, most: int, tuning: Tuning) -> tuple[list[Example], list[Example]]:
     """Those to train on, in a random order, and those to score on: its test images, or a third."""
-    pool, test = data.sample(None, seed), list(filter(data.layout.has, data.test))
+    names = data.sample(None, tuning.seed)
+    pool = [name for name in names if not tuning.reserves(name)]
+    test = [*filter(tuning.reserves, names), *filter(data.layout.has, data.test)]
     if len(pool) + len(test) < FEWEST:
         raise NextlabelError(f"The pilots need at least {FEWEST} real labels. Label a few more.")
     if not test:
@@ -63,6 +67,14 @@ def checked_prices(budget: float, real: float, synthetic: float, source: Synthet
     return Prices(budget, real, synthetic, source.count)
 
 
+def fitted(prices: Prices, scores: Mapping[Split, float]) -> YieldCurve:
+    if (best := max(scores.values())) < MIN_FIT:
+        raise NextlabelError(
+            f"No pilot learned anything: the best scored {best:.3f}. Raise --steps."
+        )
+    return YieldCurve(prices, scores)
+
+
 def advice(curve: YieldCurve, metric: str) -> list[str]:
     prices, at = curve.prices, curve.best
     (synthetic, real), mean, reach = curve.splits[at], curve.mean[at], Z * curve.spread[at]
@@ -79,6 +91,8 @@ def advice(curve: YieldCurve, metric: str) -> list[str]:
     ]
     if curve.end:
         lines.append(f"The best point is at an end: spend it all on {curve.end} labels.")
+    if synthetic == prices.most_synthetic:
+        lines.append("The source has no more synthetic images, so a part of the budget is left.")
     enough = curve.enough_synthetic()
     if enough is None:
         lines.append("More synthetic data still helps at the most that was tried.")

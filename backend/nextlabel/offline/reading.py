@@ -78,6 +78,6 @@ def give_folds(
         if projection and (at < PROJECTION_IMAGES or time.monotonic() < deadline):
             cache.read(example.frame, projection)
             read = at + 1
-        fold = VALIDATION if example.reserved else folds.give(example.frame.key, example.present)
-        given.append(replace(example, fold=fold))
+        fold = folds.give(example.frame.key, example.present, reserved=example.reserved)
+        given.append(replace(example, fold=VALIDATION if example.reserved else fold))
     return given, read

@@ -40,10 +40,11 @@ def warm_starts(
 
 def first_version(versions: Versions, task: Manifest, synthetic: Manifest) -> str | None:
     """The one that that synthetic source alone has trained, for that task."""
+    withdrawn = versions.pointer().withdrawn
     for name in reversed(versions.names()):
         summary = versions.summary(name)
         own = summary["figures"].get("made_from") == synthetic and made_for(summary, task)
-        if own and versions.has_weights(name):
+        if own and name not in withdrawn and versions.has_weights(name):
             return name
     return None
 

@@ -38,10 +38,9 @@ class Coverage:
             weights = [[doubt.uncertainty if shortlist.taught else 1] for doubt in doubts]
             looks = Looks(shortlist.wholes[:, None], np.array(weights, np.float32))
             cover = _Cover(looks, TYPICAL, shortlist.labelled_wholes, WHOLE_WIDTH)
-            own, crowd = _richness(np.stack([d.amounts for d in doubts])), 1.0
-            if shortlist.guided:  # synthetic data has taught what is typical, so the odd ones count
-                own, crowd = looks.weights[:, 0] ** 2, CROWD
-            self._covers.append((cover, crowd, own, common))
+            self._covers.append(
+                (cover, 1, _richness(np.stack([d.amounts for d in doubts])), common)
+            )
         self._odd = Looks.stack([doubt.odd for doubt in doubts])
         self._unmet = np.ones(len(doubts), np.float32)
         self._taught = shortlist.taught

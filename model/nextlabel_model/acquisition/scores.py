@@ -10,6 +10,7 @@ import numpy as np
 from nextlabel_model.frames import Floats
 
 Score = Callable[[Floats], Floats]
+LITTLE = 2e-4  # of an image: doubt about less than that counts for less
 
 
 def least_confidence(members: Floats) -> Floats:
@@ -74,3 +75,12 @@ def pool_doubt(doubt: Floats, depth: int = 32) -> float:
     top = np.sort(doubt, axis=None)[: -depth - 1 : -1]
     weights = 1 / np.arange(1, depth + 1)
     return float(top @ weights / weights.sum())
+
+
+def doubted_share(doubt: Floats, drawn: Floats) -> float:
+    """The part of what a network draws, or might, that it doubts. `drawn` has a plane per class.
+
+    Its most doubtful pixels say nothing: those are in doubt along every edge, however sure.
+    """
+    unsure, amount = float(doubt.mean()), len(drawn) * float(drawn.mean())
+    return min(unsure / (amount + unsure / 2 + LITTLE), 1)

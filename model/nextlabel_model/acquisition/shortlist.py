@@ -74,8 +74,6 @@ class Shortlist:
     common: float
     """From 0, where few images hold anything to label, to 1, where all do."""
     history: History
-    guided: bool = False
-    """Whether uncertainties say how weak a network is on each image as a whole."""
 
 
 def how_common(found: Sequence[bool], drawn: Sequence[bool]) -> float:

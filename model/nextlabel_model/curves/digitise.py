@@ -22,6 +22,9 @@ class Digitised(NamedTuple):
     """By curve. NaN where it is unsure."""
     places: dict[str, Numbers]
     """By curve, its (n, 2) points on the scan as x and y, with NaN where it is unsure."""
+    edges: dict[str, tuple[float, float]]
+    """By curve, the columns of its track at the first tie."""
+    paper: Paper
 
 
 def check(layout: Layout, size: tuple[int, int], classes: Sequence[str]) -> dict[str, int]:
@@ -72,17 +75,20 @@ def digitise(
         ink = _straightened(output, channel, rows, columns, paper, origin)
         for curve, path in zip(curves, follow(ink, len(curves)), strict=True):
             tick()
-            if np.isfinite(path).mean() < LEAST_SHARE:
+            # Curves of one style are also null from where they could not be told apart.
+            if np.isfinite(path).mean() <= LEAST_SHARE * (len(curves) == 1):
                 raise DatasetError(
                     f"The model finds no curve for {curve.name} between the columns {left:.0f} and "
                     f"{right:.0f}. Check its `track` and `label`, and that the scan is upright."
                 )
-            across = path / len(columns)
+            across = np.where(paper.unsure[rows], np.nan, path) / len(columns)
             values[curve.name] = curve.values(np.interp(wanted, rows + 0.5, across))
             column = left + across % 1 * (right - left)
-            down = rows + paper.tilt() * np.nan_to_num(column - origin)
+            down = rows + paper.tilt * np.nan_to_num(column - origin)
             places[curve.name] = np.stack([column + paper.shift[rows], down], 1)
-    return Digitised(depths, {curve.name: values[curve.name] for curve in layout.curve}, places)
+    return Digitised(
+        depths, {curve.name: values[curve.name] for curve in layout.curve}, places, edges, paper
+    )
 
 
 def _depths(layout: Layout) -> Numbers:
@@ -102,7 +108,7 @@ def _depths(layout: Layout) -> Numbers:
 def _straightened(
     output: Bytes, channel: int, rows: np.ndarray, columns: Numbers, paper: Paper, origin: float
 ) -> Bytes:
-    parts, drop = [], paper.tilt() * (columns - origin)
+    parts, drop = [], paper.tilt * (columns - origin)
     for own in np.split(rows, range(ROWS_AT_ONCE, len(rows), ROWS_AT_ONCE)):
         top = max(int(own[0] + drop.min()) - 1, 0)
         best, level = output[:, top : max(int(own[-1] + drop.max()) + 3, top + 1)]

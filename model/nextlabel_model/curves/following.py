@@ -4,14 +4,16 @@ from itertools import combinations, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
 
 from nextlabel_model.curves.layout import Numbers
 from nextlabel_model.frames import Bytes
 
 MOVE, BARE = 0.05, 2.5  # the cost of a column sideways; of a row with no ink
-SEEN, STEEPEST = 0.3, 4  # a probability; columns a row, where no ink joins two rows
+SEEN, STEEPEST = 0.3, 8  # a probability; columns a row, where no ink joins two rows
 LONGEST_GAP = 24  # rows: a dash's gap, or a crossing. Beyond that nothing is made up
 TOUCHING, RUN_UP = 3, 10  # columns between two curves that meet; rows that give their headings
+NEAR, ANOTHER = 0.25, 12  # of the width; columns from a known curve, for a stroke to begin another
 CLEARLY = 3  # columns by which those headings differ
 
 
@@ -20,16 +22,11 @@ def follow(ink: Bytes, count: int) -> list[Numbers]:
 
     Where it has wrapped around, the column lies outside the track. The leftmost comes first.
     """
-    ink, width, paths = ink.copy(), ink.shape[1], []
-    for _ in range(count):
-        centres = _centres(ink, _cheapest_path(ink))
-        paths.append(_bridged(centres, width))
+    ink, width = ink.copy(), ink.shape[1]
+    found = np.stack([_centres(ink, _cheapest_path(ink)) for _ in range(count)])
+    paths = [_bridged(centres, width) for centres in _dealt(found, width)]
     for first, second in combinations(paths, 2):
         _cross(first, second, width)
-    for path in paths:
-        if np.isfinite(path).any():
-            turns, rows = np.unique(path[np.isfinite(path)] // width, return_counts=True)
-            path -= turns[rows.argmax()] * width
     return sorted(paths, key=lambda path: next(iter(path[np.isfinite(path)]), np.inf))
 
 
@@ -76,24 +73,41 @@ def _without_detours(centres: Numbers, halves: Numbers, width: int) -> Numbers:
     return centres
 
 
+def _dealt(found: Numbers, width: int) -> Numbers:
+    """A path hops to another curve wherever its own has a gap. Each stroke goes to the nearest."""
+    if len(found) == 1:
+        return found
+    dealt, last = np.full_like(found, np.nan), np.full(len(found), np.nan)
+    for row, centres in enumerate(found.T):
+        strokes = centres[np.isfinite(centres)]
+        apart = np.abs(_shortest(last[:, None] - strokes, width))
+        curves, taken = linear_sum_assignment(np.nan_to_num(apart, nan=ANOTHER))
+        dealt[curves, row] = last[curves] = strokes[taken]
+    return dealt
+
+
+def _shortest(moves: Numbers, width: int) -> Numbers:
+    return (moves + width / 2) % width - width / 2
+
+
 def _bridged(centres: Numbers, width: int) -> Numbers:
-    rows = np.flatnonzero(np.isfinite(centres))
-    if len(rows) < 2:
-        return np.full(len(centres), np.nan)
-    pieces = np.split(np.arange(len(rows)), np.flatnonzero(np.diff(rows) > LONGEST_GAP) + 1)
-    columns, path = np.unwrap(centres[rows], period=width), np.full(len(centres), np.nan)
+    rows, path = np.flatnonzero(np.isfinite(centres)), np.full(len(centres), np.nan)
+    pieces = np.split(rows, np.flatnonzero(np.diff(rows) > LONGEST_GAP) + 1) if len(rows) else []
+    # A speck in a long gap is no curve.
+    if not (pieces := [own for own in pieces if own[-1] - own[0] >= LONGEST_GAP]):
+        return path
+    rows = np.concatenate(pieces)
+    moves = np.diff(centres[rows])
+    # It wraps only from near one edge to near the other.
+    wraps = -np.sign(moves) * (np.abs(moves) > (1 - NEAR) * width)
+    turns = np.r_[0, wraps.cumsum()]
+    # Where it comes out of a long gap far from where it went in, it may have wrapped unseen.
+    lost = (np.diff(rows) > LONGEST_GAP) & (np.abs(moves + wraps * width) > NEAR * width)
+    for own in np.split(turns, np.flatnonzero(lost) + 1):
+        own -= np.median(own).round()
     for piece in pieces:
-        span = np.arange(rows[piece[0]], rows[piece[-1]] + 1)
-        if len(span) >= LONGEST_GAP:  # a speck in a long gap is no curve
-            path[span] = np.interp(span, rows[piece], columns[piece])
-    return _on_scale(path, width)
-
-
-def _on_scale(path: Numbers, width: int) -> Numbers:
-    """A jump across a gap may have been taken the wrong way round, and a curve soon comes back."""
-    rows = np.flatnonzero(np.isfinite(path))
-    for piece in np.split(rows, np.flatnonzero(np.diff(rows) > 1) + 1) if len(rows) else ():
-        path[piece] -= np.median(path[piece]) // width * width
+        span, at = np.arange(piece[0], piece[-1] + 1), np.searchsorted(rows, piece)
+        path[span] = np.interp(span, piece, centres[piece] + turns[at] * width)
     return path
 
 
@@ -102,8 +116,8 @@ def _cross(first: Numbers, second: Numbers, width: int) -> None:
 
     If their headings hardly differ, nothing tells from there on which is which.
     """
-    apart = (first - second + width / 2) % width - width / 2
-    meeting = ~(np.abs(apart) > TOUCHING)
+    apart = _shortest(first - second, width)
+    meeting = np.abs(apart) <= TOUCHING
     meeting[1:] |= (apart[1:] * apart[:-1] < 0) & (np.abs(np.diff(apart)) < width / 2)
     edges = np.flatnonzero(np.diff(meeting, prepend=False, append=False)).reshape(-1, 2)
     for start, stop in edges.tolist():

@@ -40,6 +40,10 @@ class Curve(BaseModel):
             raise ValueError(f"the scale of {self.name} has the same value at both edges")
         if self.log and min(self.scale) <= 0:
             raise ValueError(f"the scale of {self.name} is logarithmic, so it must be above 0")
+        if "log" not in self.model_fields_set and 0 < 100 * min(self.scale) <= max(self.scale):
+            raise ValueError(
+                f"the scale of {self.name} spans decades, so say `log = true` or false"
+            )
         if self.track[1] < self.track[0] + NARROWEST:
             raise ValueError(
                 f"the track of {self.name} is its left and its right column, in pixels"

@@ -121,7 +121,7 @@ class Scouting:
     ) -> Scout:
         """`allowed` is (heads, examples), for a committee that is not divided by the folds."""
         if allowed is None:
-            examples = [example for example in examples if not example.reserved] or examples
+            examples = [example for example in examples if not example.reserved]
             allowed = np.arange(FOLDS)[:, None] != [example.fold for example in examples]
         table = self._patches.table(examples, allowed)
         heads = (

@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from nextlabel_model.acquisition.scores import margin
+from nextlabel_model.acquisition.scores import doubted_share, margin
 from nextlabel_model.frames import Floats, Frame, Size
 from nextlabel_model.learners.finetuned import Finetuned
+from nextlabel_model.learners.viewing import tone
 from nextlabel_model.tasks import Located
 
 CACHE_BYTES = 256 << 20
-LITTLE = 2e-4  # of an image: doubt about less than that is no weakness
+BLANK = 6  # the spread of an empty page, which teaches nothing however it puzzles a network
 
 
 class Weak(NamedTuple):
@@ -20,8 +21,6 @@ class Weak(NamedTuple):
     shares: Floats
     """(classes, rows, columns)"""
     uncertainty: float
-    """The part of what it draws, or might, that it is in doubt about. Along a thin line the most
-    doubtful pixels are alike in every image, so those would say nothing."""
 
 
 class Weakness:
@@ -41,8 +40,8 @@ class Weakness:
 
             located = isinstance(task, Located)
             size = (2 * grid[0], 2 * grid[1]) if located else (1, 1)
-            [found] = self._network.opinions(frame.pixels(), size, 1, planes)
-            doubt, drawn = float(found[0].mean()), float(found[1:].sum(0).mean())
-            share = doubt / (drawn + doubt / 2 + LITTLE) if located else doubt
-            self._known[frame.key] = Weak(found[0], found[1:], min(share, 1))
+            [found] = self._network.opinions(pixels := frame.pixels(), size, 1, planes)
+            found *= tone(pixels)[1] > BLANK
+            share = doubted_share(found[0], found[1:]) if located else float(found[0].mean())
+            self._known[frame.key] = Weak(found[0], found[1:], share)
         return self._known[frame.key]

@@ -11,19 +11,19 @@ from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from nextlabel_model.acquisition.known import Known
-from nextlabel_model.acquisition.scores import margin, pool_doubt
+from nextlabel_model.acquisition.scores import doubted_share, margin, pool_doubt
 from nextlabel_model.acquisition.sifting import Interest
 from nextlabel_model.errors import ModelError
 from nextlabel_model.frames import Bytes, Frame
 from nextlabel_model.learners.view import View
 from nextlabel_model.learners.viewing import Answer, Tone, decode, look
-from nextlabel_model.resampling import resize, scaled
-from nextlabel_model.tasks import TASKS, Located
+from nextlabel_model.tasks import TASKS
+from nextlabel_model.tasks.masks import Masks
 from nextlabel_model.tiling import Tile
 
 FORMAT = 1
 FILES = GRAPH, KNOWN, FACTS = "model.onnx", "known.safetensors", "model.json"
-DOUBT_CELL = 4  # pixels a side: single ones are in doubt along every edge
+FAINT = 0.02
 Inputs = dict[str, NDArray[Any]]
 
 
@@ -87,20 +87,16 @@ class Exported:
 
     def _interest(self, answer: Answer) -> Interest:
         probabilities, patches = answer
-        if (
-            isinstance(self._view, View)
-            and isinstance(self.task, Located)
-            and self.task.stride < DOUBT_CELL
-        ):
-            size = scaled(probabilities.shape[1:], self.task.stride / DOUBT_CELL)
-            probabilities = np.stack([resize(plane, size) for plane in probabilities])
+        by_pixel = isinstance(self._view, View) and isinstance(self.task, Masks)
+        if by_pixel and probabilities[1:].max() < FAINT:  # most frames, so it is worth the look
+            probabilities = probabilities[:, ::8, ::8]
         cells = self.task.doubt(probabilities[None], margin)
+        doubt = doubted_share(cells, probabilities[1:]) if by_pixel else pool_doubt(cells)
         if not self._known:
-            return Interest(pool_doubt(cells), 0, None)
+            return Interest(doubt, 0, None)
         place = np.unravel_index(cells.argmax(), cells.shape)
         row, column = np.multiply(place, patches.shape[:2]) // cells.shape
         novelty, odd = self._known.novelty(patches.reshape(-1, patches.shape[2]))
-        doubt = pool_doubt(cells)
         cause = odd if novelty > doubt else patches[row, column]
         return Interest(doubt, novelty, self._known.look(cause))
 

@@ -38,7 +38,9 @@ def read_las(path: Path) -> list[Numbers]:
     try:
         found = [np.asarray(curve.data) for curve in lasio.read(text + "\n\n").curves[1:]]
     except Exception as error:  # lasio's errors share no class
-        raise DatasetError(f"{path} cannot be read as LAS ({type(error).__name__}).") from None
+        raise DatasetError(
+            f"{path} cannot be read as LAS ({type(error).__name__}). Give a LAS 2.0 file."
+        ) from None
     found = [data[np.isfinite(data)] for data in found if data.dtype.kind == "f"]
     found = [data for data in found if len(data) >= SHORTEST and data.std()]
     if not found:
