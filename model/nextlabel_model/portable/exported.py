@@ -91,6 +91,8 @@ class Exported:
         if by_pixel and probabilities[1:].max() < FAINT:  # most frames, so it is worth the look
             probabilities = probabilities[:, ::8, ::8]
         cells = self.task.doubt(probabilities[None], margin)
+        # A trace of doubt in each of a frame's pixels would add up to a whole doubtful object.
+        cells *= cells > 2 * FAINT
         doubt = doubted_share(cells, probabilities[1:]) if by_pixel else pool_doubt(cells)
         if not self._known:
             return Interest(doubt, 0, None)
