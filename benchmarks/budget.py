@@ -26,7 +26,7 @@ from nextlabel_model.synthetic.source import Synthetic
 from nextlabel_model.synthetic.well_logs import CLASSES
 from nextlabel_model.yield_curve import Prices, Split
 
-PRICES, STEPS, LABELS = Prices(400, 25, 0.25, 10**9), 250, 24
+PRICES, STEPS, LABELS = Prices(400, 25, 0.25, 10**9), 120, 24
 FOLDER = RESULTS / "budget"
 
 
@@ -40,7 +40,7 @@ def recommended() -> Split:
         describe_dataset(FOLDER, classes=["background", *CLASSES])
         words = ["budget", FOLDER, "--synthetic", "well-logs", "--out", FOLDER / "plan"]
         words += ["--budget", PRICES.budget, "--real-price", PRICES.real]
-        words += ["--synthetic-price", PRICES.synthetic]
+        words += ["--synthetic-price", PRICES.synthetic, "--steps", STEPS // 2]
         subprocess.run([*NEXTLABEL, *map(str, words)], check=True)
     return Split(**json.loads((FOLDER / "plan/budget.json").read_bytes())["recommended"])
 

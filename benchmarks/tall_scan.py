@@ -9,14 +9,17 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
-from keeping import RESULTS
+import numpy as np
 
 from nextlabel.processes import NEXTLABEL
 
+RESULTS = Path(__file__).parent / "results"
 FOLDER = RESULTS / "tall"
 DRAW = """
-import json, sys
+import sys
+import numpy as np
 from pathlib import Path
 from PIL import Image
 from nextlabel_model.synthetic.well_logs import draw_log
@@ -24,6 +27,7 @@ from nextlabel_model.synthetic.well_logs import draw_log
 stem, log = Path(sys.argv[1]), draw_log(2, 4, int(sys.argv[2]), 2000)
 Image.fromarray(log.pixels > 0.7 * log.pixels.mean()).save(f"{stem}.tif", compression="group4")
 stem.with_suffix(".toml").write_text(log.layout.as_toml())
+np.save(stem, [log.depths, *log.values.values()])
 """
 
 
@@ -43,6 +47,18 @@ def main() -> None:
         print(
             f"{rows:,} rows: status {status}, {time.monotonic() - began:.0f} s, "
             f"{used.ru_utime + used.ru_stime:.0f} s of CPU, {used.ru_maxrss / 1024:,.0f} MiB"
+        )
+        depths, *curves = np.genfromtxt(FOLDER / f"{rows}.csv", delimiter=",", skip_header=1).T
+        true_depths, *true = np.load(FOLDER / f"{rows}.npy")
+        errors = [
+            own - np.interp(depths, true_depths, t) for own, t in zip(curves, true, strict=True)
+        ]
+        print(
+            "  R²:",
+            [
+                round(1 - float(np.nanmean(e**2) / t.var()), 3)
+                for e, t in zip(errors, true, strict=True)
+            ],
         )
 
 

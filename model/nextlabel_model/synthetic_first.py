@@ -28,14 +28,16 @@ def pretrain(
     seed: int,
     minutes: float,
     progress: Progress = lambda done: None,
+    most_steps: int = 10**9,
 ) -> Finetuned:
     """Until it has seen each training image once, if the minutes allow."""
     view = choose_view(synthetic.task, synthetic.sample(), recipe.largest_crop, recipe.detail)
     steps = max(recipe.steps, math.ceil(synthetic.training / recipe.batch(view)))
-    recipe = replace(recipe, steps=steps, minutes=minutes)
+    recipe = replace(recipe, steps=min(steps, most_steps), minutes=minutes)
     model = Finetuned.fit(synthetic.task, [], recipe, features, seed, None, progress, synthetic)
     held_out = [replace(example, fold=VALIDATION) for example in synthetic.held_out(JUDGED)]
-    Trial(held_out).calibrate(model)
+    if held_out:
+        Trial(held_out).calibrate(model)
     return model
 
 

@@ -148,7 +148,7 @@ def test_synthetic_data_trains_a_model_that_ranks_and_a_budget_is_split(tmp_path
         "uncertain",
         "novel",
     }
-    prices = ["--budget", "4", "--real-price", "2", "--synthetic-price", "2", "--steps", "12"]
+    prices = ["--budget", "4", "--real-price", "2", "--synthetic-price", "2", "--steps", "8"]
     done = CliRunner().invoke(app, ["budget", root, "--synthetic", root, *prices, "--out", "plan"])
     assert "of the budget goes to people" in done.output
     plan = json.loads((tmp_path / "plan/budget.json").read_bytes())

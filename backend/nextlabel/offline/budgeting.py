@@ -17,13 +17,14 @@ from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.folds import VALIDATION
 from nextlabel_model.frames import Example
 from nextlabel_model.learners.features import Features
-from nextlabel_model.learners.finetuned import Finetuned, Recipe
+from nextlabel_model.learners.finetuned import Finetuned, Recipe, WarmStart
 from nextlabel_model.promotion import MIN_FIT
 from nextlabel_model.synthetic.source import Synthetic
-from nextlabel_model.synthetic_first import score_on
+from nextlabel_model.synthetic_first import pretrain, score_on
 from nextlabel_model.yield_curve import SLIGHT, Prices, Split, YieldCurve, Z
 
 FEWEST, JUDGED = 6, 60
+LONGEST = 8  # times the steps, for a run on synthetic data
 
 
 def pilot_labels(data: Dataset, most: int, tuning: Tuning) -> tuple[list[Example], list[Example]]:
@@ -53,7 +54,14 @@ def run_pilot(
     bought = replace(source, count=split.synthetic) if split.synthetic else None
     if not task.can_learn(e.present for e in (*real, *(bought.sample() if bought else ()))):
         return 0
-    model = Finetuned.fit(task, real, recipe, features, seed, synthetic=bought)
+    # In two runs, as the service trains. In one, synthetic crops would only take real ones' steps.
+    first, most = None, LONGEST * recipe.steps
+    if bought:
+        first = pretrain(bought, recipe, features, seed, recipe.minutes, most_steps=most)
+    if first and not real:
+        return score_on(first, labels[1]) or 0
+    start = WarmStart(first.weights(), task.classes) if first else None
+    model = Finetuned.fit(task, real, recipe, features, seed, start, synthetic=bought)
     return score_on(model, labels[1]) or 0
 
 
@@ -86,9 +94,10 @@ def advice(curve: YieldCurve, metric: str) -> list[str]:
     lines = [
         f"Buy {real:,} real and {synthetic:,} synthetic labels: "
         f"{real * prices.real / prices.budget:.0%} of the budget goes to people.",
-        f"A pilot there should score {metric} {mean:.3f}, give or take {reach:.3f}. "
-        f"From {min(near):,} to {max(near):,} real labels come within {SLIGHT} of that.",
+        f"A pilot there should score {metric} {mean:.3f}, give or take {reach:.3f}.",
     ]
+    if min(near) < max(near):
+        lines.append(f"From {min(near):,} to {max(near):,} real labels come within {SLIGHT} of it.")
     if curve.end:
         lines.append(f"The best point is at an end: spend it all on {curve.end} labels.")
     if synthetic == prices.most_synthetic:
@@ -96,8 +105,10 @@ def advice(curve: YieldCurve, metric: str) -> list[str]:
     enough = curve.enough_synthetic()
     if enough is None:
         lines.append("More synthetic data still helps at the most that was tried.")
-    else:
+    elif enough:
         lines.append(f"Beyond about {enough:,} synthetic labels, more bring under {SLIGHT}.")
+    else:
+        lines.append(f"Beside those real labels, synthetic ones bring under {SLIGHT}.")
     if (tried := max(split.real for split in curve.scores)) < prices.split(1).real:
         lines.append(
             f"No pilot had over {tried:,} real labels, so beyond those the curve is a guess."

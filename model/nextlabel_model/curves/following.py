@@ -101,13 +101,15 @@ def _bridged(centres: Numbers, width: int) -> Numbers:
     # It wraps only from near one edge to near the other.
     wraps = -np.sign(moves) * (np.abs(moves) > (1 - NEAR) * width)
     turns = np.r_[0, wraps.cumsum()]
-    # Where it comes out of a long gap far from where it went in, it may have wrapped unseen.
-    lost = (np.diff(rows) > LONGEST_GAP) & (np.abs(moves + wraps * width) > NEAR * width)
+    # After a far leap it may have wrapped unseen, and one such slip must not last to the end.
+    lost = np.abs(moves + wraps * width) > NEAR * width
     for own in np.split(turns, np.flatnonzero(lost) + 1):
         own -= np.median(own).round()
     for piece in pieces:
         span, at = np.arange(piece[0], piece[-1] + 1), np.searchsorted(rows, piece)
         path[span] = np.interp(span, piece, centres[piece] + turns[at] * width)
+    for before in np.flatnonzero(lost).tolist():
+        path[rows[before] + 1 : rows[before + 1]] = np.nan
     return path
 
 
