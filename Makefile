@@ -2,10 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 LABEL_STUDIO := .venv-label-studio/bin/label-studio
 
-.PHONY: demo test lint test-install install
+.PHONY: demo test faults bench lint test-install install
 
 # Values reach the shell as variables, so that a space or a quote in one stays text.
-export IMAGES LABELS SHAPE AUTO PORT
+export IMAGES LABELS SHAPE AUTO PORT DATASETS
 
 demo: install
 	@$(BIN)/nextlabel demo --label-studio $(LABEL_STUDIO) $${IMAGES:+--images "$$IMAGES"} \
@@ -14,6 +14,15 @@ demo: install
 
 test: install .venv/dev-installed .venv-s3/installed
 	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+
+faults: install .venv/dev-installed
+	FAULTS=200 ROUNDS=500 $(BIN)/pytest -s tests/faults
+
+bench: install .venv/dev-installed
+	$(BIN)/python benchmarks/side_by_side.py $${DATASETS:+"$$DATASETS"}
+	$(BIN)/python benchmarks/device.py
+	$(BIN)/python benchmarks/large_pool.py
+	$(BIN)/python benchmarks/at_scale.py
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -23,11 +23,11 @@ from torch.nn import functional
 from torch.utils._pytree import tree_map
 from torchvision.models.detection import FasterRCNN
 from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.transforms.functional import normalize
 
 ENCODER = "resnet18.a1_in1k"
 BATCH = 8
-MEAN = torch.tensor([0.485, 0.456, 0.406]).view(3, 1, 1)
-STD = torch.tensor([0.229, 0.224, 0.225]).view(3, 1, 1)
+MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 
 class Recipe:
@@ -43,7 +43,8 @@ class Recipe:
         with Image.open(self.dataset / "images" / name) as image:
             self.sizes[name] = image.size
             small = image.convert("RGB").resize((self.side,) * 2, Image.Resampling.BILINEAR)
-        return torch.from_numpy(np.array(small)).permute(2, 0, 1) / 255
+        place = next(self.network.parameters()).device
+        return torch.from_numpy(np.array(small)).to(place).permute(2, 0, 1) / 255
 
     def loss(self, names: Sequence[str], images: Tensor, flips: list[int]) -> Tensor:
         """`images` have been flipped along the axes in `flips`."""
@@ -65,17 +66,17 @@ class Segmenter(Recipe):
     def loss(self, names: Sequence[str], images: Tensor, flips: list[int]) -> Tensor:
         masks = [Image.fromarray(read_mask(self.dataset, name)) for name in names]
         small = [mask.resize((self.side,) * 2, Image.Resampling.NEAREST) for mask in masks]
-        truth = torch.from_numpy(np.array(small)).long().flip(flips)
-        logits = self.network((images - MEAN) / STD)
+        truth = torch.from_numpy(np.array(small)).to(images.device).long().flip(flips)
+        logits = self.network(normalize(images, MEAN, STD))
         dice: Tensor = self.dice(logits, truth)
         return dice + functional.cross_entropy(logits, truth, ignore_index=IGNORE)
 
     def write(self, names: Sequence[str], out: Path) -> None:
         (out / "masks").mkdir(exist_ok=True)
         for name in names:
-            logits = self.network((self.image(name)[None] - MEAN) / STD)
+            logits = self.network(normalize(self.image(name)[None], MEAN, STD))
             logits = functional.interpolate(logits, self.sizes[name][::-1], mode="bilinear")
-            mask = Image.fromarray(logits[0].max(0).indices.byte().numpy())
+            mask = Image.fromarray(logits[0].max(0).indices.byte().cpu().numpy())
             mask.save((out / "masks" / name).with_suffix(".png"))
 
 
@@ -133,14 +134,14 @@ class Classifier(Recipe):
 
     def loss(self, names: Sequence[str], images: Tensor, flips: list[int]) -> Tensor:
         truth = torch.tensor([self.classes.index(self.labels[name]) for name in names])
-        return functional.cross_entropy(self.network((images - MEAN) / STD), truth)
+        return functional.cross_entropy(self.network(normalize(images, MEAN, STD)), truth)
 
     def write(self, names: Sequence[str], out: Path) -> None:
         with (out / "labels.csv").open("w", encoding="utf-8", newline="") as file:
             rows = csv.writer(file)
             rows.writerow(["image", "label"])
             for name in names:
-                logits = self.network((self.image(name)[None] - MEAN) / STD)
+                logits = self.network(normalize(self.image(name)[None], MEAN, STD))
                 rows.writerow([name, self.classes[logits.argmax()]])
 
 
@@ -165,8 +166,9 @@ def train(recipe: Recipe, names: Sequence[str], steps: int, seed: int) -> list[f
         flips = [-1] if rng.random() < 0.5 else []
         images = torch.stack([recipe.image(name) for name in batch]).flip(flips)
         optimiser.zero_grad()
-        recipe.loss(batch, images, flips).backward()
+        (loss := recipe.loss(batch, images, flips)).backward()
         optimiser.step()
+        loss.item()  # or a GPU would still be at work
         seconds.append(time.perf_counter() - started)
     recipe.network.eval()
     return seconds

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from faster_coco_eval import COCO, COCOeval_faster
 from PIL import Image
 
 IGNORE = 255
@@ -41,6 +40,8 @@ def mean_iou(dataset: Path, predicted: Path) -> float:
 
 
 def ap50(dataset: Path, predicted: Path) -> float:
+    from faster_coco_eval import COCO, COCOeval_faster  # device.py does without it
+
     truth = COCO(str(dataset / "boxes.json"))
     ids = {image["file_name"]: image["id"] for image in truth.dataset["images"]}
     written = json.loads((predicted / "boxes.json").read_bytes())

@@ -7,12 +7,11 @@ import time
 from functools import cache
 from pathlib import Path
 
-import httpx
 import pytest
 
 from nextlabel.demo.annotator import SimulatedAnnotator
+from nextlabel.demo.services import sign_up
 from nextlabel.jobs.board import QUEUES, open_board
-from nextlabel.labelstudio.client import LabelStudio
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.folders import folder_project, import_folder
 from nextlabel.labelstudio.projects import list_tasks, project_key
@@ -56,12 +55,7 @@ def personal_token(studio):
 
 @cache
 def second_user(studio):
-    link = studio.api.call("GET", "/api/invite")["invite_url"]
-    with httpx.Client(base_url=studio.url, follow_redirects=True) as http:
-        http.get(link)
-        form = {"email": SECOND, "password": PASSWORD}
-        http.post(link, data=form | {"csrfmiddlewaretoken": http.cookies["csrftoken"]})
-        return LabelStudio(studio.url, http.get("/api/current-user/token").json()["token"])
+    return sign_up(studio, SECOND, PASSWORD)
 
 
 def log_in(browser, studio, user, password):

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from cachetools import LRUCache
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from nextlabel.errors import NextlabelError
@@ -18,6 +19,7 @@ from nextlabel_model.learners.learner import Learner
 from nextlabel_model.learners.pretrained import full_name
 from nextlabel_model.learners.registry import restore
 
+LOADED_PER_PROJECT = 3  # the one that serves, and two that are compared
 _learners: LRUCache[tuple[Path, str], Learner] = LRUCache(8)
 _loading = threading.Lock()
 
@@ -41,6 +43,9 @@ def load_version(project: Project, name: str) -> Learner:
     """Versions never change, so each is loaded once."""
     with _loading:
         if (key := (project.directory, name)) not in _learners:
+            own = [known for known in _learners if known[0] == project.directory]
+            for oldest in own[: 1 - LOADED_PER_PROJECT]:
+                del _learners[oldest]
             manifest, weights = project.versions.manifest(name), project.versions.weights(name)
             _learners[key] = restore(manifest, weights, features(project.settings))
         return _learners[key]
@@ -54,8 +59,10 @@ def encoders_in_use(settings: Settings) -> list[str]:
 
 
 def read_projection(folder: Path) -> Projection | None:
-    path = folder / "projection.safetensors"
-    return Projection.restore(load_file(path)) if path.exists() else None
+    try:
+        return Projection.restore(load_file(folder / "projection.safetensors"))
+    except (FileNotFoundError, SafetensorError):  # one that is cut short is fitted again
+        return None
 
 
 def write_projection(folder: Path, projection: Projection) -> None:

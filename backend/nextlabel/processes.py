@@ -44,6 +44,11 @@ class Child:
             self._stopping.set()
             self._process.communicate()
 
+    def start_again(self) -> None:
+        """Once it has ended."""
+        self._process.communicate()
+        self._process = self._start()
+
     def __enter__(self) -> Self:
         return self
 
@@ -69,5 +74,4 @@ class Child:
             with self._guard:
                 if not self.running and not self._stopping.is_set():
                     log.warning("%s stopped by itself. Starting it again.", self.name)
-                    self._process.communicate()
-                    self._process = self._start()
+                    self.start_again()

@@ -136,9 +136,9 @@ class Project:
 
     def _pixels(self, task: int, key: str) -> Bytes:
         kept = self.directory / "images" / key
-        if kept.exists():
-            return decode_image(kept.read_bytes())
-        return self.fetch_frame(self.tasks.url(task)).pixels()
+        if kept.exists() and hashlib.sha256(data := kept.read_bytes()).hexdigest() == key:
+            return decode_image(data)
+        return self.fetch_frame(self.tasks.url(task), keep=kept.exists()).pixels()
 
     def _truth(self, label: Label, control: Control) -> object:
         return control.read(self.labels.results(label.digest), (label.height, label.width))
@@ -148,6 +148,11 @@ def known_keys(settings: Settings) -> dict[int, str]:
     """By id. Where a fresh Label Studio has reused an id, the newer project counts."""
     keys = [path.name for path in settings.data_dir.glob("projects/*") if KEY.fullmatch(path.name)]
     return {int(key.split(".")[0]): key for key in sorted(keys, key=lambda k: int(k.split(".")[1]))}
+
+
+def known_projects(settings: Settings) -> list[Project]:
+    """By id. Raises if one has a format that this release cannot read."""
+    return [Project(settings, key) for _, key in sorted(known_keys(settings).items())]
 
 
 def known_project(settings: Settings, id: int) -> Project:

@@ -1,9 +1,11 @@
 """When the fine-tuned model is due for training."""
 
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
+from nextlabel.errors import LabelStudioError
 from nextlabel.project import Project
 from nextlabel.store.labels import Label
 from nextlabel.store.lineage import first_version
@@ -76,7 +78,10 @@ def training_run(project: Project) -> Iterator[None]:
     project.db.set_note("training_requested", None)
     try:
         yield
-    except Exception:
+    except Exception as error:
+        # It was no fault of the run's, so another may well succeed.
+        outside = isinstance(error, LabelStudioError | OSError | sqlite3.OperationalError)
+        runs = 1 if outside else runs
         project.db.set_note("training_unfinished", {"runs": runs, "time": time.time()})
         raise
     project.db.set_note("training_unfinished", None)

@@ -106,7 +106,7 @@ class Settings(BaseSettings, Tuning):
     device: str = "auto"
     half_precision: bool = True
     threads: int | None = Field(None, ge=1)
-    sync_seconds: int = Field(60, ge=1)
+    sync_seconds: int = Field(30, ge=1)
     project: dict[int, Tuning] = Field(default_factory=dict)
 
     @classmethod

@@ -1,5 +1,6 @@
 """What is happening in a project, or what it waits for. Needs neither torch nor Label Studio."""
 
+import shutil
 import time
 from collections import defaultdict
 from typing import Any
@@ -16,7 +17,8 @@ from nextlabel.project import Project
 from nextlabel.schedule import labels_lack, lacks_first_version, training_waits_for
 from nextlabel.store.labels import Label
 
-SHOWN, CAMERA_SECONDS = 10, 7 * 86400
+SHOWN, CAMERA_SECONDS, DAMAGE_SECONDS = 10, 7 * 86400, 86400
+LEAST_FREE = 200 << 20
 
 
 def project_status(project: Project) -> dict[str, Any]:
@@ -122,6 +124,13 @@ def _alerts(project: Project) -> list[str]:
             f"Label Studio asks only a project's first backend for proposals, and that is "
             f"{other!r}. Remove it under Settings > Model, and add it again if you need it."
         )
+    if (damaged := note("damaged")) and time.time() < damaged["time"] + DAMAGE_SECONDS:
+        alerts.append(
+            f"The weights of {damaged['version']} were damaged, so another version took over. "
+            "Check the disk."
+        )
+    if (free := shutil.disk_usage(project.directory).free) < LEAST_FREE:
+        alerts.append(f"The data directory's disk has {free >> 20} MiB left. Free some room.")
     if fault := note("phrases_fault"):
         alerts.append(fault)
     if note("undelivered"):

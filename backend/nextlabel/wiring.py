@@ -37,6 +37,7 @@ def connect(
     parse_config(facts["label_config"])
     project = Project(settings, project_key(facts))
     with project.lock("wiring"):
+        _refuse_if_taken(project, _backends(project), backend_url)
         backend = _add_backend(project, backend_url)
         add_marks(project, [UNUSABLE] * unusable + [REVIEW] * review)
         if _reports(backend, VERSION_PREFIX) and not _reports(backend, project.version_prefix):
@@ -67,6 +68,8 @@ def follow_backends(project: Project) -> bool:
             _note_surroundings(project, ours[0], backends)
             _wire_webhook(project, ours[0])
         else:
+            earlier = [backend for backend in backends if backend["id"] < ours[0]["id"]]
+            _refuse_if_taken(project, earlier, ours[0]["url"])
             _wire(project, facts, ours[0])
         return bool(ours)
 
@@ -85,6 +88,21 @@ def disconnect(project: Project) -> None:
         if any(backend["id"] == wiring["backend"] for backend in _backends(project)):
             project.studio.call("DELETE", f"/api/ml/{wiring['backend']}")
         _unwire(project, project.refresh(), wiring)  # the deletion changes the project
+
+
+def _refuse_if_taken(project: Project, backends: list[Json], url: str) -> None:
+    """Two backends would each put their own picks in front of the other's, round after round."""
+    for backend in backends:
+        ours = (
+            backend["url"].rstrip("/") == url.rstrip("/")
+            or backend["id"] == (project.wiring or {}).get("backend")
+            or _reports(backend, project.version_prefix)
+        )
+        if _reports(backend, VERSION_PREFIX) and not ours:
+            raise NextlabelError(
+                f"Project {project.id} has a nextlabel already, at {backend['url']}. Disconnect "
+                "that one, or remove it under Settings > Model, and then connect again."
+            )
 
 
 def _add_backend(project: Project, url: str) -> Json:

@@ -1,8 +1,11 @@
 """Where the networks run, and in which precision."""
 
+import os
 from dataclasses import dataclass
 
 import torch
+
+MAX_LOADERS = 6
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,11 @@ class Device:
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.place.type, self.dtype, enabled=self.dtype != torch.float32)
+
+    @property
+    def loaders(self) -> int:
+        """The threads that cut training crops. On a CPU, the network needs the cores."""
+        return 0 if self.place.type == "cpu" else min(os.cpu_count() or 1, MAX_LOADERS)
 
     def __str__(self) -> str:
         return f"{self.place} ({str(self.dtype).removeprefix('torch.')})"

@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from nextlabel.demo.services import free_port
 from nextlabel.errors import LabelStudioError
 from nextlabel.labelstudio import images
+from nextlabel.labelstudio.addresses import is_forbidden
 from nextlabel.labelstudio.client import LabelStudio
-from nextlabel.labelstudio.images import download_image, is_forbidden, studio_path
+from nextlabel.labelstudio.images import download_image, studio_path
 from nextlabel.labelstudio.ranks import LAST, rank_scores
 from nextlabel_model.errors import ImageError
 from stage import personal_token
@@ -84,6 +85,7 @@ def test_which_addresses_are_label_studios(base, url, path):
 
 def test_the_address_rule():
     assert all(map(is_forbidden, ["169.254.7.7", "fe80::1", "::ffff:169.254.7.7"]))
+    assert all(map(is_forbidden, ["64:ff9b::a9fe:707", "2002:a9fe:707::", "fe80::1%eth0"]))
     assert not any(map(is_forbidden, ["127.0.0.1", "10.0.0.5", "192.0.2.1", "::1"]))
 
 

@@ -173,9 +173,9 @@ def test_one_real_label_weighs_more_than_all_synthetic_ones_and_false_alarms_com
     real = toys["masks"].example("00.jpg")
     real = replace(real, truth=lambda: np.zeros((128, 192), np.uint8), present=frozenset())
     crops = Crops(task, view, 200, [real], Synthetic.open(str(toys["masks"].root), task), 10)
-    next(crops.batches(np.random.default_rng(0)))
-    assert 100 < (count := sum(bool(crop.example) for crop in crops._latest)) < 140
-    crops.note_alarms(np.ones((200, 64, 64), np.float32))
+    batch = next(crops.batches(np.random.default_rng(0)))
+    assert 100 < (count := sum(bool(crop.example) for crop in batch.crops)) < 140
+    crops.note_alarms(batch.crops, np.ones((200, 64, 64), np.float32))
     assert len(crops._alarms) == 3 * count
 
 

@@ -91,7 +91,7 @@ def test_status_needs_no_torch_and_no_running_service():
     traced = (sys.executable, "-X", "importtime", "-m", "nextlabel")
     done = nextlabel("status", "--project", 4, "--json", command=traced)
     assert "nextlabel.status" in done.stderr
-    assert " torch\n" not in done.stderr
+    assert " torch\n" not in done.stderr + nextlabel("--help", command=traced).stderr
     assert "Start `nextlabel serve`" in json.loads(done.stdout)["alerts"][0]
 
 

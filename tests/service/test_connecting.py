@@ -130,7 +130,7 @@ def test_nothing_is_written_during_a_storage_sync_or_while_idle(backend, new_sta
     assert stage.rows()
 
     written = database.stat().st_mtime_ns
-    for job in ("wire", "read", "rank"):
+    for job in ("wire", "list", "rank"):
         board.ask(job, stage.project.key)
     stage.settle()
     assert database.stat().st_mtime_ns == written

@@ -145,6 +145,15 @@ def status(project: lineage.AnyProject = None, as_json: lineage.AsJson = False) 
 
 
 @app.command()
+def backup(out: Annotated[Path, typer.Option(help="A new folder.")]) -> None:
+    """Copy the data directory without its cache. The backend may go on running."""
+    from nextlabel.backup import back_up
+
+    back_up(load_settings(), out.expanduser(), typer.echo)
+    typer.echo(f"To restore it, stop the backend and put {out} in the data directory's place.")
+
+
+@app.command()
 def doctor(
     project: Annotated[int | None, typer.Option(min=1, help="By default, all connected.")] = None,
     config: Annotated[Path | None, typer.Option(help="Check only this labelling config.")] = None,

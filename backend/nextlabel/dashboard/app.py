@@ -20,7 +20,7 @@ from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import Board, no_redis
 from nextlabel.jobs.events import on_event
 from nextlabel.phrases import type_phrases
-from nextlabel.project import Project, known_keys, known_project
+from nextlabel.project import Project, known_project, known_projects
 from nextlabel.settings import Settings
 from nextlabel.status import project_status
 from nextlabel.store.labels import WAITING
@@ -67,7 +67,7 @@ def create_dashboard(settings: Settings, board: Board) -> FastAPI:
 
     @app.get("/")
     def projects() -> Response:
-        every = [Project(settings, key) for _, key in sorted(known_keys(settings).items())]
+        every = known_projects(settings)
         if len(every) == 1:
             return RedirectResponse(f"/dashboard/{every[0].id}")
         return _page("projects", statuses=list(map(project_status, every)))

@@ -29,6 +29,7 @@ class LocalStudio:
     token: str
     api: LabelStudio
     directory: Path
+    process: Child
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,19 @@ def local_studio(
         environment[QUICK_IMPORTS] = "true"
     command = [str(program), "start", "--no-browser", "--internal-host", "127.0.0.1"]
     log = directory / "label-studio.log"
-    with service("Label Studio", [*command, "--port", str(port)], environment, log, url):
+    with service("Label Studio", [*command, "--port", str(port)], environment, log, url) as child:
         api = LabelStudio(url, login["token"])
-        yield LocalStudio(url, login["password"], login["token"], api, directory)
+        yield LocalStudio(url, login["password"], login["token"], api, directory, child)
+
+
+def sign_up(studio: LocalStudio, email: str, password: str) -> LabelStudio:
+    """Another user, by the invitation link."""
+    link = studio.api.call("GET", "/api/invite")["invite_url"]
+    with httpx.Client(base_url=studio.url, follow_redirects=True, timeout=60) as http:
+        http.get(link)
+        form = {"email": email, "password": password}
+        http.post(link, data=form | {"csrfmiddlewaretoken": http.cookies["csrftoken"]})
+        return LabelStudio(studio.url, http.get("/api/current-user/token").json()["token"])
 
 
 @contextmanager
@@ -110,7 +121,7 @@ def local_backend(
     }
     url, serve = f"http://127.0.0.1:{port}", [*command, "serve", "--port", str(port)]
     with service("nextlabel", serve, environment, log, url) as process:
-        yield LocalBackend(url, _settings_of(environment), environment, process, log)
+        yield LocalBackend(url, settings_of(environment), environment, process, log)
 
 
 @contextmanager
@@ -125,7 +136,7 @@ def service(
         Child(name, command, environment=environment, output=output) as child,
     ):
         deadline = time.monotonic() + 600
-        while not _healthy(url):
+        while not is_healthy(url):
             if not child.running or time.monotonic() > deadline:
                 last = log.read_text(errors="replace").strip().rpartition("\n")[2]
                 raise NextlabelError(f"{name} did not start. {log} ends with: {last}")
@@ -133,13 +144,13 @@ def service(
         yield child
 
 
-def _healthy(url: str) -> bool:
+def is_healthy(url: str) -> bool:
     with suppress(httpx.TransportError):
         return httpx.get(f"{url}/health", follow_redirects=True, trust_env=False).is_success
     return False
 
 
-def _settings_of(variables: Mapping[str, str]) -> Settings:
+def settings_of(variables: Mapping[str, str]) -> Settings:
     """The settings that a process started with these variables has."""
     saved = os.environ.copy()
     os.environ.update(variables)

@@ -1,8 +1,10 @@
 """What Redis holds: the RQ queues, and what each worker is doing. Wiping it loses nothing."""
 
 import json
+import os
 import socket
-from dataclasses import asdict, dataclass
+import uuid
+from dataclasses import asdict, dataclass, field
 from functools import cache
 
 from redis import Redis
@@ -16,9 +18,11 @@ from nextlabel.settings import Settings
 
 QUEUES = ("rank", "read", "train")
 QUEUE_OF = {"rank": "rank", "train": "train"}
-QUEUE_OF |= dict.fromkeys(("wire", "read", "propose", "arrive", "export", "phrases"), "read")
+QUEUE_OF |= dict.fromkeys(
+    ("wire", "list", "read", "propose", "arrive", "export", "phrases"), "read"
+)
 TIMEOUT = 12 * 3600  # above the longest training that the settings allow
-SILENT_SECONDS = 15
+SILENT_SECONDS, FAILURE_SECONDS = 15, 600
 _WORKERS = "nextlabel:workers"
 
 
@@ -31,6 +35,7 @@ class Activity:
     doing: str | None = None
     done: float | None = None
     """From 0 to 1, where the job can tell."""
+    pid: int = field(default_factory=os.getpid)
 
 
 class Board:
@@ -41,25 +46,22 @@ class Board:
     def ask(self, job: str, project: str) -> None:
         """Enqueue a job, unless the same one is waiting already.
 
-        Jobs read the truth for themselves, so one run answers any number of requests. The mark
-        expires, in case its job was lost with a worker.
+        Jobs read the truth for themselves, so one run answers any number of requests. The queue
+        itself is asked, since any note of what it holds would outlast a job that is lost.
         """
-        if self.first(f"asked:{job}:{project}", 60):
-            Queue(QUEUE_OF[job], self.redis, serializer=JSONSerializer).enqueue(
-                "nextlabel.jobs.run.run",
-                args=(job, project),
-                description=f"{job} {project}",
-                job_timeout=TIMEOUT,
-                result_ttl=0,
-                failure_ttl=3600,
-            )
-
-    def is_asked(self, job: str, project: str) -> bool:
-        return bool(self.redis.exists(f"nextlabel:asked:{job}:{project}"))
-
-    def begin(self, job: str, project: str) -> None:
-        """From here on, a request needs another run."""
-        self.redis.delete(f"nextlabel:asked:{job}:{project}")
+        queue = Queue(QUEUE_OF[job], self.redis, serializer=JSONSerializer)
+        name = f"{job}-{project.replace('.', '_')}-"
+        with self.redis.lock(f"nextlabel:asking:{name}", timeout=3, sleep=0.01):
+            if not any(id.startswith(name) for id in queue.get_job_ids()):
+                queue.enqueue(
+                    "nextlabel.jobs.run.run",
+                    args=(job, project),
+                    job_id=name + uuid.uuid4().hex,
+                    description=f"{job} {project}",
+                    job_timeout=TIMEOUT,
+                    result_ttl=0,
+                    failure_ttl=FAILURE_SECONDS,
+                )
 
     def first(self, name: str, seconds: int) -> bool:
         """True for the first caller in so many seconds."""

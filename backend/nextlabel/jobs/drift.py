@@ -41,7 +41,7 @@ def _frames_shifted(project: Project, projection: Projection) -> str | None:
     if (checked := project.db.note("frames_checked")) is None:
         project.db.set_note("frames_checked", project.tasks.last())
         return None
-    if project.tasks.last() < checked + drift.WINDOW or project.tasks.unread(projection.key, 1):
+    if project.tasks.last() < checked + drift.WINDOW or project.tasks.any_to_claim():
         return None
     known, new = project.tasks.around(checked, drift.KNOWN)
     if not (new := new[: len(new) - len(new) % drift.WINDOW]):

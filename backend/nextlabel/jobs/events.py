@@ -1,8 +1,13 @@
 """From Label Studio's calls to jobs. An event is only a hint that something changed."""
 
+import logging
+
+from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import Board
 from nextlabel.project import Project, known_keys
 from nextlabel.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 def on_event(board: Board, project: Project, action: str) -> None:
@@ -11,7 +16,7 @@ def on_event(board: Board, project: Project, action: str) -> None:
     if action.startswith("ANNOTATION"):
         board.note_annotating()
     if action.startswith(("TASK", "PROJECT")):
-        board.ask("read", project.key)
+        board.ask("list", project.key)
     # A round starts training when it is due, after it has read the newest labels.
     board.ask("rank", project.key)
 
@@ -27,6 +32,13 @@ def on_clock(board: Board, settings: Settings) -> None:
     """Covers lost webhooks. Every worker calls it, and one of them wins."""
     if board.first("clock", settings.sync_seconds):
         for key in known_keys(settings).values():
-            if Project(settings, key).wiring:
-                for job in ("wire", "arrive", "read", "rank"):
-                    board.ask(job, key)
+            for job in ("wire", "arrive", "list", "rank") if _is_wired(settings, key) else ():
+                board.ask(job, key)
+
+
+def _is_wired(settings: Settings, key: str) -> bool:
+    try:
+        return bool(Project(settings, key).wiring)
+    except NextlabelError as error:  # one damaged project must not stop the others
+        log.error("%s", error)
+        return False

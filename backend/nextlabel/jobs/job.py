@@ -2,9 +2,11 @@
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
+from redis import RedisError
 
 from nextlabel.jobs.board import Activity, Board
 from nextlabel.project import Project
@@ -33,9 +35,10 @@ class Job:
             return
         self._paced = time.monotonic()
         # Threads that wait for each other on busy cores are far slower than fewer threads.
-        rivals = self.board.is_annotating() + sum(
-            other.host == self.activity.host and other.queue != self.activity.queue
-            for other in self.board.workers()
-            if other.job
-        )
-        torch.set_num_threads(max(1, (self.project.settings.threads or CORES) // (1 + rivals)))
+        with suppress(RedisError):  # an hour's training must not end with a restart of Redis
+            rivals = self.board.is_annotating() + sum(
+                other.host == self.activity.host and other.pid != self.activity.pid
+                for other in self.board.workers()
+                if other.job
+            )
+            torch.set_num_threads(max(1, (self.project.settings.threads or CORES) // (1 + rivals)))

@@ -13,7 +13,7 @@ def arrive(job: Job) -> None:
         raise NothingToDo
     if tasks := import_arrivals(project, partial(job.progress, "importing a camera's frames")):
         project.proposals.want(tasks)
-        for following in ("read", "propose", "arrive"):
+        for following in ("list", "propose", "arrive"):
             job.ask(following)
 
 

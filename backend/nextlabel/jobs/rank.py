@@ -11,6 +11,7 @@ from nextlabel.jobs.bearings import guide, note_synthetic, note_thin_lines
 from nextlabel.jobs.drift import watch_for_drift
 from nextlabel.jobs.job import Job
 from nextlabel.jobs.labels import sync_labels
+from nextlabel.jobs.mending import read_again_if_cleared, retire_if_damaged
 from nextlabel.jobs.promote import offer
 from nextlabel.jobs.publish import (
     check_order_settings,
@@ -60,6 +61,7 @@ def rank(job: Job) -> None:
     check_order_settings(project, project.refresh())
     config, projection = project.config(), read_projection(project.directory)
     control = config.control
+    retire_if_damaged(project)
     project.db.set_note("task", control.task.describe())
     project.db.set_note("unserved", list(config.unserved))
     project.db.set_note("budget", project.tuning.budget)
@@ -74,7 +76,8 @@ def rank(job: Job) -> None:
         ):
             return  # an expert's few labels must not go to picks that no model has made
     if projection is None:
-        return  # the read job asks again once it has read the first images
+        return  # the list job asks again once it has read the first images
+    read_again_if_cleared(job, projection)
     memory = _memory(project, control.task, projection)
     loop = memory.loop
 
@@ -93,7 +96,7 @@ def rank(job: Job) -> None:
 
     job.progress("fitting the scout")
     if note_thin_lines(project, examples):
-        job.ask("read")
+        job.ask("list")
     loop.go_by(guide(project, len(labels)))
     refitted = loop.learn(examples)
     loop.set_aside(Aside([*pinned[:COVERED], *waiting], flagged))

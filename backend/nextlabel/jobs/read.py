@@ -1,46 +1,66 @@
-"""The read job: follow the list of tasks, and compute features for a few seconds' worth."""
+"""The list job follows the project's tasks. Read jobs compute features, a shard at a time."""
 
 import logging
 import time
 from collections.abc import Iterator
+from functools import partial
 
-from nextlabel.jobs.job import Job
+from nextlabel.jobs.job import Job, NothingToDo
 from nextlabel.listing import sync_tasks
 from nextlabel.models import features, read_projection, write_projection
 from nextlabel.project import Project
 from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import Frame
 from nextlabel_model.learners.features import PROJECTION_IMAGES, Projection
+from nextlabel_model.prefetch import ahead
 
 log = logging.getLogger(__name__)
 
-SHARD_SECONDS = 4
+SHARD_SECONDS, FETCHED_AHEAD = 3, 3
 
 
-def read(job: Job) -> None:
+def list_pool(job: Job) -> None:
     project = job.project
     job.progress("listing tasks")
     project.refresh()
     changed = sync_tasks(project)
-    before = project.tasks.counts()
-    projection = _projection(job, before["total"] - before["unreadable"])
-    deadline = time.monotonic() + SHARD_SECONDS
-    for done, (id, url) in enumerate(
-        project.tasks.unread(projection.key, 512) if projection else ()
+    counts = project.tasks.counts()
+    if projection := _projection(job, counts["total"] - counts["unreadable"]):
+        project.tasks.read_again(unless=projection.key)
+    _go_on(job, changed=changed)
+
+
+def read(job: Job) -> None:
+    """Claims images for a few seconds. What a stopped worker had claimed comes free by itself."""
+    project, deadline = job.project, time.monotonic() + SHARD_SECONDS
+    if not (projection := read_projection(project.directory)):
+        job.ask("list")
+        raise NothingToDo
+
+    def claimed() -> Iterator[tuple[int, str]]:
+        while time.monotonic() < deadline and (tasks := project.tasks.claim(FETCHED_AHEAD)):
+            yield from tasks
+
+    total, known, _ = project.tasks.counts().values()
+    for done, (id, url, frame) in enumerate(
+        ahead(partial(_fetch, project), claimed(), FETCHED_AHEAD)
     ):
-        read, total = before["read"] + done, before["total"]
-        job.progress(f"reading images, {read} of {total}", read / total)
-        if projection and (frame := _fetch(project, id, url)):
+        job.progress(f"reading images, {known + done} of {total}", (known + done) / (total or 1))
+        if frame:
             features(project.settings).read(frame, projection)
             project.tasks.mark_read(id, url, frame.key, frame.size, projection.key)
-        if time.monotonic() > deadline:
-            break
-    after = project.tasks.counts()
-    if more := bool(project.tasks.unread(projection.key if projection else "", 1)):
+        if not done and project.tasks.any_to_claim():
+            job.ask("read")  # for an idle worker, which then calls the next
+    _go_on(job)
+
+
+def _go_on(job: Job, *, changed: bool = False) -> None:
+    project = job.project
+    if more := project.tasks.any_to_claim():
         job.ask("read")
     # Each round adds rows to Label Studio, so a long first read starts one only now and then.
-    ranked = (project.db.note("round") or {"read": 0})["read"]
-    if changed or (after["read"] != ranked and (not more or after["read"] > 1.5 * ranked)):
+    read, ranked = project.tasks.counts()["read"], (project.db.note("round") or {"read": 0})["read"]
+    if changed or (read != ranked and (not more or read > 1.5 * ranked)):
         job.ask("rank")
 
 
@@ -58,9 +78,10 @@ def _projection(job: Job, usable: int) -> Projection | None:
     sample = []
 
     def frames() -> Iterator[Frame]:
-        for id, url in project.tasks.unread("", 4 * PROJECTION_IMAGES):
+        tasks = project.tasks.sample(4 * PROJECTION_IMAGES)
+        for id, url, frame in map(partial(_fetch, project), tasks):
             job.progress("reading the first images")
-            if frame := _fetch(project, id, url):
+            if frame:
                 sample.append((id, url, frame.key, frame.size))
                 yield frame
 
@@ -74,10 +95,11 @@ def _projection(job: Job, usable: int) -> Projection | None:
     return fitted
 
 
-def _fetch(project: Project, id: int, url: str) -> Frame | None:
+def _fetch(project: Project, task: tuple[int, str]) -> tuple[int, str, Frame | None]:
+    id, url = task
     try:
-        return project.fetch_frame(url)
+        return id, url, project.fetch_frame(url)
     except ImageError as error:
         log.warning("Project %d, task %d: %s", project.id, id, error)
         project.tasks.mark_failed(id, url, str(error))
-        return None
+        return id, url, None

@@ -2,11 +2,14 @@
 
 import logging
 import socket
+import sqlite3
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import cache
 
 from filelock import Timeout
+from redis import RedisError
 
 from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
@@ -15,7 +18,7 @@ from nextlabel.jobs.line import arrive, export
 from nextlabel.jobs.phrases import serve_phrases
 from nextlabel.jobs.propose import propose_wanted
 from nextlabel.jobs.rank import rank
-from nextlabel.jobs.read import read
+from nextlabel.jobs.read import list_pool, read
 from nextlabel.jobs.train import train
 from nextlabel.project import Project
 from nextlabel.settings import load_settings
@@ -41,13 +44,14 @@ def wire(job: Job) -> None:
         if follow_backends(job.project):
             if job.project.wiring != before:
                 log.info("Project %d is connected.", job.project.id)
-                job.ask("read")
+                job.ask("list")
                 job.ask("rank")
             return
 
 
 JOBS: dict[str, Callable[[Job], None]] = {
     "wire": wire,
+    "list": list_pool,
     "read": read,
     "rank": rank,
     "propose": propose_wanted,
@@ -59,21 +63,30 @@ JOBS: dict[str, Callable[[Job], None]] = {
 
 
 def run(name: str, key: str) -> None:
-    """One job of each name runs per project at a time. Its failure is kept for `status`."""
+    """One job of each name runs per project at a time, but any number read shards."""
     settings = worker_settings()
     project, board, doing = Project(settings, key), open_board(settings), activity(QUEUE_OF[name])
-    board.begin(name, key)
     if name != "wire" and not project.wiring:
         return
-    lock = project.lock(name)
-    try:
-        lock.acquire(timeout=1)
-    except Timeout:
-        board.ask(name, key)
-        return
-    try:
+    with ExitStack() as stack:
+        try:
+            if name != "read":
+                stack.enter_context(project.lock(name).acquire(timeout=1))
+        except Timeout:
+            board.ask(name, key)
+            return
         doing.job, doing.project, doing.doing, doing.done = name, key, None, None
-        JOBS[name](Job(project, board, doing))
+        try:
+            _attempt(name, Job(project, board, doing))
+        finally:
+            doing.job = doing.project = doing.doing = None
+
+
+def _attempt(name: str, job: Job) -> None:
+    """A failure is kept for `status`."""
+    project = job.project
+    try:
+        JOBS[name](job)
     except NothingToDo:
         pass
     except ProjectGone as error:
@@ -81,19 +94,24 @@ def run(name: str, key: str) -> None:
         _note_failure(project, name, f"{error} {stop}")
     except (NextlabelError, LearningError) as error:
         _note_failure(project, name, str(error))
-        if isinstance(error, LabelStudioError) and board.first(f"again:{name}:{key}", 30):
-            board.ask(name, key)  # once; after that the periodic sync keeps trying
+        again = f"again:{name}:{project.key}"
+        if isinstance(error, LabelStudioError) and job.board.first(again, 30):
+            job.ask(name)  # once; after that the periodic sync keeps trying
+    except RedisError:
+        log.warning("Project %d, %s job: Redis was lost, so it will run again.", project.id, name)
+    except (OSError, sqlite3.OperationalError) as error:
+        cause = getattr(error, "strerror", None) or error
+        fix = f"Check that {project.settings.data_dir} can be written, and has room."
+        _note_failure(project, name, f"A file cannot be used ({cause}). {fix}")
     except Exception as error:
         _note_failure(project, name, f"{type(error).__name__}. The worker's log has the details.")
         raise
     else:
         project.db.set_note(f"failure:{name}", None)
-    finally:
-        doing.job = doing.project = doing.doing = None
-        lock.release()
 
 
 def _note_failure(project: Project, name: str, message: str) -> None:
     if (project.db.note(f"failure:{name}") or {}).get("message") != message:
         log.error("Project %d, %s job: %s", project.id, name, message)
-    project.db.set_note(f"failure:{name}", {"time": time.time(), "message": message})
+    with suppress(sqlite3.OperationalError):  # the disk is full, which `status` sees for itself
+        project.db.set_note(f"failure:{name}", {"time": time.time(), "message": message})

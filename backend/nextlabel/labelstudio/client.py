@@ -26,7 +26,11 @@ class LabelStudio:
             )
         # Redirects are never followed, so the token cannot be led to another host. Idle
         # connections are dropped before a server would close them under a request.
-        self._http = httpx.Client(base_url=url, limits=httpx.Limits(keepalive_expiry=2))
+        self._http = httpx.Client(
+            base_url=url,
+            headers={"Accept-Encoding": "gzip"},
+            limits=httpx.Limits(keepalive_expiry=2),
+        )
         self._access, self._expires, self._refreshing = "", 0.0, threading.Lock()
 
     def call(self, method: str, path: str, *, timeout: float = 120, **request: Any) -> Any:
@@ -92,6 +96,9 @@ class LabelStudio:
                 )
                 if reply.status_code in (400, 401):
                     raise self._wrong_token()
+                if reply.status_code in (500, *BUSY):
+                    refusal = self._refusal("POST", "/api/token/refresh", reply)
+                    raise LabelStudioError(refusal, reply.status_code)
                 try:
                     self._access = reply.raise_for_status().json()["access"]
                 except (httpx.HTTPStatusError, ValueError, KeyError):

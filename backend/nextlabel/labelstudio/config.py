@@ -25,7 +25,7 @@ CONTROLS: tuple[Callable[[Picture, Sequence[Tag]], Control | None], ...] = (
 )
 """The first that finds something to serve on an image serves the project."""
 
-MAX_CHARACTERS, MAX_DEPTH = 2_000_000, 200
+MAX_CHARACTERS, MAX_DEPTH, MAX_IMAGES, MAX_CONTROLS = 2_000_000, 200, 100, 1000
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,11 @@ def parse_config(xml: str) -> Config:
             'one, such as <Image name="image" value="$image"/>.'
         )
     nodes = dict(_controls(root, (), 0))
+    if len(pictures) > MAX_IMAGES or len(nodes) > MAX_CONTROLS:
+        raise ConfigError(
+            f"The labelling config has over {MAX_IMAGES} images or {MAX_CONTROLS:,} controls. "
+            "Trim it."
+        )
     marks = {name: t.name for name, mark in MARKS.items() for t in nodes.values() if mark.is_tag(t)}
     nodes = {node: tag for node, tag in nodes.items() if tag.name not in marks.values()}
     for picture in pictures:

@@ -27,7 +27,7 @@ class Picture:
             value = data
             for part in self.data_key.split("."):
                 value = value.get(part) if isinstance(value, dict) else None
-        return value.strip() if isinstance(value, str) else ""
+        return value.strip().encode(errors="replace").decode() if isinstance(value, str) else ""
 
 
 class Option(NamedTuple):

@@ -1,16 +1,14 @@
 """Fetching a task's image. The token goes to Label Studio and nowhere else."""
 
 import base64
-import ipaddress
-import socket
 import time
 from contextlib import suppress
-from functools import cache
 from urllib.parse import urlencode, urljoin, urlsplit
 
 import httpx
 
 from nextlabel.errors import LabelStudioError
+from nextlabel.labelstudio.addresses import open_foreign
 from nextlabel.labelstudio.client import BUSY, LabelStudio
 from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import MAX_BYTES
@@ -26,7 +24,7 @@ def download_image(studio: LabelStudio, project: int, url: str) -> bytes:
         raise ImageError("The task's data has no image address under the Image tag's key.")
     if url.startswith(_CLOUD):
         # Label Studio holds the bucket's keys. It answers with the bytes, or a signed address.
-        query = urlencode({"fileuri": base64.urlsafe_b64encode(url.encode(errors="replace"))})
+        query = urlencode({"fileuri": base64.urlsafe_b64encode(url.encode())})
         url = f"{studio.url}/projects/{project}/resolve/?{query}"
     try:
         path = studio_path(studio.url, url)
@@ -47,8 +45,7 @@ def _follow(studio: LabelStudio, url: str, path: str | None) -> bytes:
     try:
         for _ in range(MAX_REDIRECTS + 1):
             if path is None:
-                _check_address(url)
-                request = _anonymous().stream("GET", url)
+                request = open_foreign(url, deadline)
             else:
                 url, request = studio.url + path, studio.open("GET", path, timeout=MAX_SECONDS)
             with request as reply:
@@ -63,6 +60,7 @@ def _follow(studio: LabelStudio, url: str, path: str | None) -> bytes:
         studio.check()  # if Label Studio itself is in trouble, no image is to blame
         raise ImageError("Label Studio fails to deliver the image. See its log.") from None
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+        _keep_to_limits(0, deadline)
         # The address is left out of messages: a signed one is a secret.
         raise ImageError(
             f"The image cannot be fetched ({type(error).__name__}). Check the task's address, "
@@ -83,26 +81,8 @@ def studio_path(studio_url: str, url: str) -> str | None:
     return _below(studio_url, url)
 
 
-def is_forbidden(address: str) -> bool:
-    """Link-local addresses are where clouds hand out a machine's credentials."""
-    ip = ipaddress.ip_address(address)
-    ip = getattr(ip, "ipv4_mapped", None) or ip
-    return ip.is_link_local or ip.is_multicast or ip == ipaddress.ip_address("fd00:ec2::254")
-
-
 def _below(base: str, url: str) -> str | None:
     return "/" + url[len(base) :].lstrip("/") if url.startswith(base + "/") else None
-
-
-def _check_address(url: str) -> None:
-    parts = httpx.URL(url)
-    if parts.scheme not in ("http", "https"):
-        raise ImageError(
-            f"Images at {parts.scheme or 'such'}: addresses are not read. Use uploads, "
-            "a storage of the project, or http(s) addresses."
-        )
-    if any(is_forbidden(str(found[4][0])) for found in socket.getaddrinfo(parts.host, None)):
-        raise ImageError("The image's address is link-local, which is refused. Mend the task.")
 
 
 def _body(reply: httpx.Response, deadline: float, *, from_studio: bool) -> bytes:
@@ -111,17 +91,20 @@ def _body(reply: httpx.Response, deadline: float, *, from_studio: bool) -> bytes
         raise ImageError(
             f"The image's address answers {reply.status_code}. Check that the file exists{storage}."
         )
+    # Packed in any other way, or twice, one chunk could fill the memory.
+    if reply.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):
+        raise ImageError("The image's host packs it with more than gzip. Turn that off.")
     body = bytearray()
+    _keep_to_limits(int(reply.headers.get("content-length", 0)), deadline)
     for chunk in reply.iter_bytes():
         body += chunk
-        if len(body) > MAX_BYTES or time.monotonic() > deadline:
-            raise ImageError(
-                f"The image is over {MAX_BYTES >> 20} MiB, or takes over {MAX_SECONDS} s to "
-                "fetch. Use a smaller file."
-            )
+        _keep_to_limits(len(body), deadline)
+    _keep_to_limits(0, deadline)  # with no stated length, a cut connection looks like an end
     return bytes(body)
 
 
-@cache
-def _anonymous() -> httpx.Client:
-    return httpx.Client(timeout=httpx.Timeout(20, connect=5))
+def _keep_to_limits(size: int, deadline: float) -> None:
+    if size > MAX_BYTES:
+        raise ImageError(f"The image is over {MAX_BYTES >> 20} MiB. Use a smaller file.")
+    if time.monotonic() >= deadline:
+        raise ImageError(f"The image takes over {MAX_SECONDS} s to fetch. Use a nearer host.")

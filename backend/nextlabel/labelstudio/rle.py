@@ -14,6 +14,7 @@ from nextlabel.errors import LabelError
 from nextlabel_model.frames import Size
 
 LONGEST_RUN = 1 << 16
+MAX_NUMBERS = 16_000_000  # a scribble all over 20 megapixels has about a tenth of that
 _HEADER_BITS = 53
 
 
@@ -35,6 +36,8 @@ def mask_to_rle(
 
 def rle_to_mask(rle: Sequence[int], size: Size) -> NDArray[np.bool_]:
     """The pixels that are at least half opaque: the brush softens its edges."""
+    if isinstance(rle, Sequence) and len(rle) > MAX_NUMBERS:
+        raise _corrupt(f"it has over {MAX_NUMBERS:,} numbers")
     try:
         data = bytes(list(rle))
     except (TypeError, ValueError):

@@ -46,7 +46,7 @@ class Shape:
             raise self._other_image()
         try:
             return self._points(self.entry["value"], np.array(self.size[::-1]) / 100)
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, OverflowError, TypeError, ValueError):
             raise LabelError(
                 f"A {self.kind} region's place is missing, or not in percent of the image. Draw "
                 "it again."

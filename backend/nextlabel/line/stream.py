@@ -64,9 +64,7 @@ class Stream:
         while not self._stopping.wait(pause):
             why = "it ended"
             try:
-                with av.open(
-                    self._url, options=_OPTIONS, timeout=SILENT_SECONDS, metadata_errors="replace"
-                ) as container:
+                with av.open(self._url, options=_OPTIONS, timeout=SILENT_SECONDS) as container:
                     for frame in decoded(container):
                         if trouble:
                             log.info("The stream is back.")

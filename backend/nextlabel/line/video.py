@@ -21,9 +21,7 @@ log = logging.getLogger(__name__)
 def opened_video(path: Path) -> Iterator[InputContainer]:
     try:
         # A playlist could otherwise name addresses to fetch.
-        with av.open(
-            f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="replace"
-        ) as container:
+        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
             if not container.streams.video:
                 raise NextlabelError(f"{path} holds no video. Give a recording.")
             yield container
@@ -52,7 +50,7 @@ def decoded(container: InputContainer) -> Iterator[av.VideoFrame]:
 
 
 def seconds_into(container: InputContainer, frame: av.VideoFrame, number: int) -> float:
-    if frame.pts is None:  # a bare stream has no clock
+    if frame.time is None:  # a bare stream has no clock
         return number / float(container.streams.video[0].guessed_rate or 25)
     return float(frame.time - (container.start_time or 0) / av.time_base)
 

@@ -18,7 +18,7 @@ from nextlabel.jobs.events import on_event, on_setup
 from nextlabel.labelstudio.client import configured_studio
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.projects import project_key, read_project
-from nextlabel.project import Project, known_keys, known_project
+from nextlabel.project import Project, known_keys, known_project, known_projects
 from nextlabel.proposals import answer_predict
 from nextlabel.server import requests
 from nextlabel.server.guard import Guard
@@ -68,7 +68,7 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
         return await to_thread.run_sync(answer, limiter=predicting)
 
     @app.post("/webhook")
-    def webhook(
+    async def webhook(
         body: requests.Event,
         later: BackgroundTasks,
         named: Annotated[requests.Id | None, Header(alias=PROJECT_HEADER)] = None,
@@ -87,7 +87,7 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
     @app.api_route("/versions", methods=["GET", "POST"])
     def versions(body: requests.AboutProject | None = None) -> dict[str, list[str]]:
         # Label Studio's GET drops the body that names the project, so it gets every project's.
-        every = (Project(settings, key) for key in known_keys(settings).values())
+        every = known_projects(settings)
         projects = [_known(settings, body)] if body else [p for p in every if p.wiring]
         return {"versions": [p.version_label(p.versions.serving()) for p in projects]}
 

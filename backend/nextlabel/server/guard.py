@@ -12,7 +12,7 @@ from nextlabel.server.reasons import refusal
 
 MAX_REQUEST_BYTES = 128 << 20
 OUR_PAGES = ("/dashboard", "/metrics")
-LOOPBACK = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
+NO_SITE = re.compile(r"(localhost|127(\.\d+){3}|\[::1\]|host\.docker\.internal)(:\d+)?", re.I)
 
 
 class Guard:
@@ -28,10 +28,12 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         guarded = scope["type"] == "http" and scope["path"] != "/health"
-        refused = self._refuse(Headers(scope=scope), scope["path"]) if guarded else None
+        refused = (
+            self._refuse(Headers(scope=scope), scope["method"], scope["path"]) if guarded else None
+        )
         await (refused or self._app)(scope, receive, send)
 
-    def _refuse(self, headers: Headers, path: str) -> Response | None:
+    def _refuse(self, headers: Headers, method: str, path: str) -> Response | None:
         given = headers.get("authorization", "").encode("latin-1")
         if self._logins and not any(secrets.compare_digest(given, ok) for ok in self._logins):
             return refusal(
@@ -40,6 +42,11 @@ class Guard:
                 "(nextlabel by default) and BASIC_AUTH_PASS, or else the password in the file "
                 "'password' in its data directory.",
             )
+        # With no password, a site that points its own name at loopback could read the answers. Any
+        # other of its requests carries an Origin.
+        reads = method in ("GET", "HEAD") or path.startswith(OUR_PAGES)
+        if reads and not self._logins and not NO_SITE.fullmatch(headers.get("host", "")):
+            return refusal(403, "Call nextlabel at localhost, or set BASIC_AUTH_PASS.")
         # Any web page can make a browser post to loopback. Label Studio's server sends no Origin.
         if path.startswith(OUR_PAGES):
             if refused := self._refuse_stranger(headers):
@@ -57,9 +64,6 @@ class Guard:
     def _refuse_stranger(self, headers: Headers) -> Response | None:
         """A browser sends its login along with what another site asks of us."""
         host, origin = headers.get("host", ""), headers.get("origin")
-        # With no password, a site that points its own name at loopback could read the pages.
-        if not self._logins and not LOOPBACK.fullmatch(host):
-            return refusal(403, "Open the dashboard at localhost, or set BASIC_AUTH_PASS.")
         ours = headers.get("sec-fetch-site") == "same-origin"  # whatever a proxy does to Host
         if origin is not None and not ours and origin.partition("://")[2] != host:
             return refusal(403, "The dashboard takes no calls from other sites' pages.")

@@ -6,7 +6,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from nextlabel.jobs.alerts import ALERTS
-from nextlabel.project import Project, known_keys
+from nextlabel.project import known_projects
 from nextlabel.settings import Settings
 from nextlabel.status import project_status
 from nextlabel.store.labels import STATES
@@ -35,11 +35,11 @@ def measure(settings: Settings) -> bytes:
         name: Gauge(name, meaning, ["project", *labels], "nextlabel", registry=registry)
         for name, (meaning, *labels) in GAUGES.items()
     }
-    for id, key in known_keys(settings).items():
-        if (project := Project(settings, key)).wiring:
+    for project in known_projects(settings):
+        if project.wiring:
             for name, *labels, value in _values(project_status(project)):
                 if value is not None:
-                    gauges[name].labels(id, *labels).set(value)
+                    gauges[name].labels(project.id, *labels).set(value)
     return generate_latest(registry)
 
 

@@ -14,6 +14,7 @@ from nextlabel.jobs.board import QUEUES, Board, open_board
 from nextlabel.jobs.embedded import own_redis, own_workers
 from nextlabel.jobs.notify import check_channels, keep_watch
 from nextlabel.labelstudio.client import configured_studio
+from nextlabel.project import known_projects
 from nextlabel.server.reasons import ReasonProtocol
 from nextlabel.settings import Settings
 from nextlabel_model.files import write_whole
@@ -25,6 +26,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
     studio = configured_studio(settings)
     check_channels(settings)
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+    known_projects(settings)
     with ExitStack() as stack:
         listener = stack.enter_context(_bind(host, port))
         _require_password(settings, listener.getsockname()[0])

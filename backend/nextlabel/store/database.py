@@ -10,20 +10,25 @@ from typing import Any
 
 from nextlabel.errors import NextlabelError
 
-FORMAT = 5
+FORMAT = 6
+"""Of a project's whole folder."""
 
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS tasks (
     id INTEGER PRIMARY KEY, url TEXT NOT NULL, shuffle INTEGER NOT NULL,
-    image TEXT, height INTEGER, width INTEGER, projection TEXT, problem TEXT, tried REAL);
+    image TEXT, height INTEGER, width INTEGER, projection TEXT, problem TEXT,
+    failures INTEGER NOT NULL DEFAULT 0, due REAL NOT NULL DEFAULT 0);
+CREATE INDEX IF NOT EXISTS tasks_by_reading ON tasks (projection, failures, shuffle);
+CREATE INDEX IF NOT EXISTS tasks_by_problem ON tasks (problem) WHERE problem IS NOT NULL;
 CREATE INDEX IF NOT EXISTS tasks_by_shuffle ON tasks (shuffle);
 CREATE INDEX IF NOT EXISTS tasks_by_image ON tasks (image);
 CREATE TABLE IF NOT EXISTS labels (
     task INTEGER PRIMARY KEY, stamp TEXT NOT NULL, control TEXT NOT NULL, state TEXT NOT NULL,
     synced REAL NOT NULL, annotation INTEGER, problem TEXT,
-    url TEXT, image TEXT, height INTEGER, width INTEGER, digest TEXT, classes TEXT);
+    url TEXT, image TEXT, height INTEGER, width INTEGER, digest TEXT, classes TEXT,
+    failures INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE IF NOT EXISTS reviews (
     annotation INTEGER PRIMARY KEY, saved TEXT NOT NULL, tick TEXT, drawing TEXT NOT NULL,
     verdict TEXT);
@@ -63,7 +68,12 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        found = self.rows("PRAGMA user_version")[0][0]
+        try:
+            found = self.rows("PRAGMA user_version")[0][0]
+        except sqlite3.DatabaseError as error:
+            raise NextlabelError(
+                f"{path} cannot be read ({error}). If it is damaged, restore a backup."
+            ) from None
         if found not in (0, FORMAT):
             fix = "Upgrade it" if found > FORMAT else f"Delete {path.parent}, and connect again"
             raise NextlabelError(
@@ -89,6 +99,11 @@ class Database:
     def set_note(self, name: str, value: object) -> None:
         if self.note(name) != value:
             self.rows("INSERT OR REPLACE INTO notes VALUES (?, ?)", name, json.dumps(value))
+
+    def copy_to(self, path: Path) -> "Database":
+        """As of one moment, whoever writes meanwhile."""
+        self.rows("VACUUM INTO ?", str(path))
+        return Database(path)
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self._path, timeout=30, isolation_level="IMMEDIATE")

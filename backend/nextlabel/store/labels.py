@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nextlabel.store.database import Database, pack, unpack
-from nextlabel.store.tasks import RETRY_SECONDS, KnownImage
+from nextlabel.store.tasks import PAUSE, KnownImage
 from nextlabel_model.folds import Traits
 from nextlabel_model.frames import Frame
 from nextlabel_model.tasks import Task
@@ -68,9 +68,9 @@ class Labels:
 
     def due_for_retry(self, count: int) -> list[int]:
         rows = self.db.rows(
-            "SELECT task FROM labels WHERE state = 'unreadable' AND synced < ? "
+            f"SELECT task FROM labels WHERE state = 'unreadable' AND synced + {PAUSE} < ? "
             "ORDER BY synced LIMIT ?",
-            *(time.time() - RETRY_SECONDS, count),
+            *(time.time(), count),
         )
         return [task for (task,) in rows]
 
@@ -87,8 +87,9 @@ class Labels:
     def set_aside(self, task: int, stamp: str, control: str, problem: str | None) -> None:
         """Skipped or, with a problem, unreadable. It neither trains nor is asked again."""
         self.db.rows(
-            "INSERT OR REPLACE INTO labels (task, stamp, control, state, synced, problem) "
-            "VALUES (?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO labels (task, stamp, control, state, synced, problem, failures) "
+            "SELECT ?1, ?, ?, ?, ?, ?, coalesce(max(failures + 1), 0) FROM labels "
+            "WHERE task = ?1 AND problem IS NOT NULL",
             *(task, stamp, control, "unreadable" if problem else "skipped", time.time(), problem),
         )
 
@@ -109,7 +110,7 @@ class Labels:
         if state != "unusable":
             self.db.rows("INSERT OR REPLACE INTO results VALUES (?, ?)", digest, pack(results))
         self.db.rows(
-            "REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO labels VALUES (?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, 0)",
             *(task, stamp, control, state, time.time(), annotation, url, frame.key, *frame.size),
             *(digest, json.dumps(classes)),
         )

@@ -1,5 +1,6 @@
 """Our list of a project's tasks, and how far each one's image has been read."""
 
+import random
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +9,10 @@ from typing import NamedTuple
 from nextlabel.store.database import Database
 from nextlabel_model.frames import Size
 
-RETRY_SECONDS = 600
+CLAIM_SECONDS = 25
+PAUSE = "min(10 << min(failures, 6), 600)"
+"""The seconds until the next try, in SQL. A hiccup costs little, and so does a dead host."""
+_CLAIMABLE = "projection IS NULL AND due <= ?1"
 _OPEN = "id NOT IN (SELECT task FROM labels)"
 
 
@@ -34,7 +38,7 @@ class Tasks:
         self.db.each(
             "INSERT INTO tasks (id, url, shuffle) VALUES (?1, ?2, ?1 * 2654435761 % 4294967296) "
             "ON CONFLICT (id) DO UPDATE SET url = ?2, image = NULL, projection = NULL, "
-            "problem = NULL, tried = NULL WHERE url != ?2",
+            "problem = NULL, failures = 0, due = 0 WHERE url != ?2",
             urls,
         )
 
@@ -55,8 +59,9 @@ class Tasks:
         return [image.task for image in self._images("image = ?", key)]
 
     def pool(self, projection: str) -> list[KnownImage]:
-        """The tasks that have been read, and that nobody has labelled or skipped."""
-        return self._images(f"projection = ? AND problem IS NULL AND {_OPEN}", projection)
+        """The tasks that have been read, and that nobody has labelled or skipped, by id."""
+        # The plus keeps SQLite off the index, which is slower for nearly all the rows.
+        return self._images(f"+projection = ? AND {_OPEN} ORDER BY id", projection)
 
     def around(self, id: int, count: int) -> tuple[list[KnownImage], list[KnownImage]]:
         """By id: a sample of the images up to `id` with the latest of them, and those after it.
@@ -74,14 +79,33 @@ class Tasks:
     def last(self) -> int:
         return int(self.db.rows("SELECT coalesce(max(id), 0) FROM tasks")[0][0])
 
-    def unread(self, projection: str, count: int) -> list[tuple[int, str]]:
-        """Those never tried come first. Those that failed are tried again after a while."""
-        query = "SELECT id, url FROM tasks WHERE {} ORDER BY shuffle LIMIT ?"
+    def sample(self, count: int) -> list[tuple[int, str]]:
+        """The first in the order of reading, without those that have just failed."""
+        query = "SELECT id, url FROM tasks WHERE problem IS NULL OR due <= ? "
+        return self.db.rows(query + "ORDER BY failures, shuffle LIMIT ?", time.time(), count)
+
+    def some_read(self, projection: str, count: int) -> list[str]:
+        """The keys of read images from all over the list, and others each time."""
+        query = "SELECT image FROM tasks WHERE id >= ? AND +projection = ? LIMIT 1"
+        starts = random.choices(range(self.last() + 1), k=count)
+        return [key for start in starts for (key,) in self.db.rows(query, start, projection)]
+
+    def claim(self, count: int) -> list[tuple[int, str]]:
+        """Unread ones that no other worker will get for a while. Those never tried come first."""
         return self.db.rows(
-            query.format("problem IS NULL AND projection IS NOT ?"), projection, count
-        ) or self.db.rows(
-            query.format("problem IS NOT NULL AND tried < ?"), time.time() - RETRY_SECONDS, count
+            f"UPDATE tasks SET due = ?1 + {CLAIM_SECONDS} WHERE id IN (SELECT id FROM tasks "
+            f"WHERE {_CLAIMABLE} ORDER BY failures, shuffle LIMIT ?2) RETURNING id, url",
+            *(time.time(), count),
         )
+
+    def any_to_claim(self) -> bool:
+        return bool(self.db.rows(f"SELECT 1 FROM tasks WHERE {_CLAIMABLE} LIMIT 1", time.time()))
+
+    def read_again(self, unless: str = "") -> None:
+        """All that were not read with that projection."""
+        other = "(projection < ?1 OR projection > ?1)"
+        if self.db.rows(f"SELECT 1 FROM tasks WHERE {other} LIMIT 1", unless):
+            self.db.rows(f"UPDATE tasks SET projection = NULL WHERE {other}", unless)
 
     def unranked(self, count: int) -> list[int]:
         rows = self.db.rows(
@@ -93,23 +117,23 @@ class Tasks:
 
     def mark_read(self, id: int, url: str, key: str, size: Size, projection: str) -> None:
         self.db.rows(
-            "UPDATE tasks SET image = ?, height = ?, width = ?, projection = ?, problem = NULL "
-            "WHERE id = ? AND url = ?",
+            "UPDATE tasks SET image = ?, height = ?, width = ?, projection = ?, problem = NULL, "
+            "failures = 0, due = 0 WHERE id = ? AND url = ?",
             *(key, *size, projection, id, url),
         )
 
     def mark_failed(self, id: int, url: str, problem: str) -> None:
         self.db.rows(
-            "UPDATE tasks SET problem = ?, tried = ? WHERE id = ? AND url = ?",
+            f"UPDATE tasks SET projection = NULL, problem = ?, due = ? + {PAUSE}, "
+            "failures = failures + 1 WHERE id = ? AND url = ?",
             *(problem, time.time(), id, url),
         )
 
     def counts(self) -> dict[str, int]:
-        [counts] = self.db.rows(
-            "SELECT count(*), total(image IS NOT NULL AND problem IS NULL), count(problem) "
-            "FROM tasks"
-        )
-        return dict(zip(("total", "read", "unreadable"), map(int, counts), strict=True))
+        # Apart, so that each count needs only an index.
+        kinds = {"total": "1", "read": "projection > ''", "unreadable": "problem IS NOT NULL"}
+        parts = (f"(SELECT count(*) FROM tasks WHERE {condition})" for condition in kinds.values())
+        return dict(zip(kinds, self.db.rows(f"SELECT {', '.join(parts)}")[0], strict=True))
 
     def problems(self) -> list[tuple[int, str]]:
         return self.db.rows("SELECT id, problem FROM tasks WHERE problem IS NOT NULL")

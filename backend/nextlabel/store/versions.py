@@ -1,7 +1,7 @@
 """Immutable versions, and the pointer to the one that serves."""
 
 import json
-import tempfile
+import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock
 from numpy.typing import NDArray
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
 from nextlabel.errors import NextlabelError
@@ -77,6 +77,14 @@ class Versions:
     def has_weights(self, name: str) -> bool:
         return (self.directory / name / "weights.safetensors").exists()
 
+    def is_damaged(self, name: str) -> bool:
+        """Whether its weights are gone, or of another length than their header says."""
+        try:
+            with safe_open(self.directory / name / "weights.safetensors", "numpy"):
+                return False
+        except (FileNotFoundError, SafetensorError):
+            return True
+
     def weights(self, name: str) -> dict[str, NDArray[Any]]:
         return read_weights(self.directory / name)
 
@@ -87,32 +95,30 @@ class Versions:
         answer is None.
         """
         self.directory.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft", dir=self.directory) as scratch:
-            draft = Path(scratch) / "version"
+        with self._swap() as (pointer, point):
+            if pointer.serving != compared_with:
+                return None
+            name = f"v{max((int(name[1:]) for name in self.names()), default=0) + 1}"
+            manifest = {
+                "format": FORMAT,
+                "name": name,
+                "created": datetime.now(UTC).isoformat(timespec="seconds"),
+                **candidate.description,
+                "seed": candidate.seed,
+                "parent": candidate.parent,
+                "verdict": asdict(verdict) | {"compared_with": compared_with},
+                "trained_on": _listed(candidate.trained_on),
+                "held_out": _listed(candidate.held_out),
+            }
+            # Under one name, so that what a killed job has left goes with the next version.
+            shutil.rmtree(draft := self.directory / ".draft", ignore_errors=True)
             write_whole(draft / "weights.safetensors", save(dict(candidate.weights)))
-            with self._swap() as (pointer, point):
-                if pointer.serving != compared_with:
-                    return None
-                name = f"v{max((int(name[1:]) for name in self.names()), default=0) + 1}"
-                manifest = {
-                    "format": FORMAT,
-                    "name": name,
-                    "created": datetime.now(UTC).isoformat(timespec="seconds"),
-                    **candidate.description,
-                    "seed": candidate.seed,
-                    "parent": candidate.parent,
-                    "verdict": asdict(verdict) | {"compared_with": compared_with},
-                    "trained_on": _listed(candidate.trained_on),
-                    "held_out": _listed(candidate.held_out),
-                }
-                write_whole(draft / "manifest.json", json.dumps(manifest, indent=1).encode())
-                draft.rename(self.directory / name)
-                if verdict.promoted:
-                    point(
-                        replace(pointer, next=name)
-                        if pointer.held
-                        else replace(pointer, serving=name)
-                    )
+            write_whole(draft / "manifest.json", json.dumps(manifest, indent=1).encode())
+            draft.rename(self.directory / name)
+            if verdict.promoted and pointer.held:
+                point(replace(pointer, next=name))
+            elif verdict.promoted:
+                point(replace(pointer, serving=name))
         return name
 
     def retire(self, name: str) -> None:
@@ -151,6 +157,12 @@ class Versions:
                     old, first_is_kept = old and first_is_kept, True
                 if old and name not in (pointer.serving, pointer.next):
                     (self.directory / name / "weights.safetensors").unlink()
+
+    def copy_to(self, directory: Path) -> None:
+        """Nothing is promoted or pruned meanwhile."""
+        if self.directory.exists():
+            with self._swap():
+                shutil.copytree(self.directory, directory, ignore=shutil.ignore_patterns(".*"))
 
     @contextmanager
     def _swap(self) -> Iterator[tuple[Pointer, Callable[[Pointer], None]]]:
@@ -194,7 +206,10 @@ def read_weights(folder: Path) -> dict[str, NDArray[Any]]:
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / "manifest.json"
-    manifest: Manifest = json.loads(path.read_bytes())
+    try:
+        manifest: Manifest = json.loads(path.read_bytes())
+    except ValueError:
+        raise NextlabelError(f"{path} is damaged. Restore it from a backup.") from None
     if manifest["format"] > FORMAT:
         raise NextlabelError(
             f"{path} has format {manifest['format']}, and this nextlabel reads up to {FORMAT}. "

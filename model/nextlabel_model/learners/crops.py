@@ -1,9 +1,11 @@
 """An endless supply of training crops."""
 
 import math
+import threading
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import cv2
@@ -14,6 +16,7 @@ from numpy.typing import NDArray
 from nextlabel_model.frames import Bytes, Example, Floats
 from nextlabel_model.learners.view import View
 from nextlabel_model.learners.viewing import Tone, tone
+from nextlabel_model.prefetch import ahead
 from nextlabel_model.resampling import resize, warp_pixels
 from nextlabel_model.synthetic.source import Synthetic
 from nextlabel_model.tasks import Located, Task
@@ -21,11 +24,7 @@ from nextlabel_model.tasks import Located, Task
 CACHE_BYTES = 768 << 20
 SHUFFLED_BATCHES = 4
 AIMED, REAL = 0.6, 0.6
-RETRIED, RETRIES, ALARM = (
-    0.25,
-    3,
-    0.3,
-)  # false alarms: their most crops; each one's; its probability
+RETRIED, RETRIES, ALARM = 0.25, 3, 0.3  # false alarms: their most crops; each one's; how sure
 Points = NDArray[np.float64]
 
 
@@ -36,6 +35,14 @@ class Crop(NamedTuple):
     """From its image at the view's scale."""
     example: Example | None = None
     """If that is a real one."""
+
+
+class Batch(NamedTuple):
+    inputs: Floats
+    """(batch, height, width, 3)"""
+    targets: Floats
+    """(channels, batch, rows, columns)"""
+    crops: Sequence[Crop]
 
 
 @dataclass(frozen=True)
@@ -58,36 +65,42 @@ class Crops:
     steps: int
     synthetic_drawn: int = 0
     """How many of its different images have been used so far."""
-    _latest: Sequence[Crop] = ()
     _alarms: deque[tuple[Example, Points]] = field(default_factory=lambda: deque(maxlen=512))
+    _decoded: LRUCache[str, _Decoded] = field(default_factory=lambda: _decoded_cache())
+    _guard: threading.Lock = field(default_factory=threading.Lock)
+    _drawing: threading.Lock = field(default_factory=threading.Lock)
 
-    def batches(self, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
-        """(batch, height, width, 3) inputs, with (channels, batch, rows, columns) targets.
+    def batches(self, rng: np.random.Generator, loaders: int = 0) -> Iterator[Batch]:
+        """With `loaders`, so many threads cut them, and the seed no longer settles which."""
+        supply = self._supply(rng)
+        streams = [self._batches(own, supply) for own in rng.spawn(loaders) or [rng]]
+        return ahead(next, cycle(streams), loaders)
 
-        However few the real labels are, they give `REAL` of the crops.
-        """
-        real, made = self._real(rng), self._made(rng)
+    def _batches(self, rng: np.random.Generator, supply: Iterator[Example]) -> Iterator[Batch]:
+        """However few the real labels are, they give `REAL` of the crops."""
+        real, made = self._real(rng), self._made(rng, supply)
         share = 1 if not self.synthetic else REAL if self.examples else 0
         crops: list[Crop] = []
         while True:
             crops.append(next(real if share == 1 or rng.random() < share else made))
             if len(crops) >= SHUFFLED_BATCHES * self.batch:
                 chosen = [crops.pop(int(rng.integers(len(crops)))) for _ in range(self.batch)]
-                self._latest = chosen
-                yield np.stack([c.inputs for c in chosen]), np.stack([c.target for c in chosen], 1)
+                targets = np.stack([crop.target for crop in chosen], 1)
+                yield Batch(np.stack([crop.inputs for crop in chosen]), targets, chosen)
 
-    def note_alarms(self, objects: Floats) -> None:
-        """From the latest batch's (batch, rows, columns) probabilities of any object.
+    def note_alarms(self, crops: Sequence[Crop], objects: Floats) -> None:
+        """From those crops' (batch, rows, columns) probabilities of any object.
 
         A mark that only resembles a defect is as small as one, so a random crop seldom holds it.
         Where the network draws on a crop with no object, more crops will follow.
         """
-        for crop, found in zip(self._latest, objects, strict=True):
+        for crop, found in zip(crops, objects, strict=True):
             if crop.example and found.max() > ALARM and not crop.target[1:].any():
                 cell = np.add(np.unravel_index(found.argmax(), found.shape), 0.5)
                 place = (cell / found.shape * self.view.crop)[::-1] - crop.matrix[:, 2]
                 point = np.linalg.solve(crop.matrix[:, :2], place)
-                self._alarms += [(crop.example, point[None])] * RETRIES
+                with self._guard:
+                    self._alarms += [(crop.example, point[None])] * RETRIES
 
     def _real(self, rng: np.random.Generator) -> Iterator[Crop]:
         """Over half lie on an object, with every class as likely as any other. The rest lie
@@ -97,31 +110,38 @@ class Crops:
             for index in example.present:
                 by_class[index].append(example)
         classes = sorted(by_class)
-        cache: LRUCache[str, _Decoded] = LRUCache(
-            CACHE_BYTES, getsizeof=lambda decoded: min(decoded.pixels.nbytes * 4 // 3, CACHE_BYTES)
-        )
         while True:
             aim, alarm = _aim(classes, rng), None
             among = self.examples if aim is None else by_class[aim]
             example = among[int(rng.integers(len(among)))]
-            if aim is None and self._alarms and rng.random() < RETRIED / (1 - AIMED):
-                self._alarms.rotate(int(rng.integers(len(self._alarms))))
-                example, alarm = self._alarms.pop()
-            if example.stamp not in cache:
-                cache[example.stamp] = _decode(self.task, example, self.view, rng)
-            decoded = cache[example.stamp]
+            with self._guard:
+                if aim is None and self._alarms and rng.random() < RETRIED / (1 - AIMED):
+                    self._alarms.rotate(int(rng.integers(len(self._alarms))))
+                    example, alarm = self._alarms.pop()
+                decoded = self._decoded.get(example.stamp)
+            if decoded is None:
+                decoded = _decode(self.task, example, self.view, rng)
+                with self._guard:
+                    self._decoded[example.stamp] = decoded
             for _ in range(self._visit(example)):
                 points = decoded.anchors.get(aim or 0, alarm)
                 yield _crop(self.task, decoded, points, self.view, rng)._replace(example=example)
 
-    def _made(self, rng: np.random.Generator) -> Iterator[Crop]:
+    def _supply(self, rng: np.random.Generator) -> Iterator[Example]:
+        assert self.synthetic
+        for count, example in enumerate(self.synthetic.stream(rng), 1):
+            self.synthetic_drawn = min(count, self.synthetic.training)
+            yield example
+
+    def _made(self, rng: np.random.Generator, supply: Iterator[Example]) -> Iterator[Crop]:
         assert self.synthetic
         # Drawing an image costs more than a crop of it, so a long run takes several from each.
         each = min(
             max(self.steps * self.batch // self.synthetic.training, 1 + bool(self.examples)), 4
         )
-        for count, example in enumerate(self.synthetic.stream(rng), 1):
-            self.synthetic_drawn = min(count, self.synthetic.training)
+        while True:
+            with self._drawing:  # a user's generator may seed numpy's global one
+                example = next(supply)
             decoded = _decode(self.task, example, self.view, rng)
             for _ in range(max(each, self._visit(example))):
                 points = decoded.anchors.get(_aim(sorted(example.present), rng) or 0)
@@ -130,6 +150,10 @@ class Crops:
     def _visit(self, example: Example) -> int:
         """An image that is slow to decode gives several crops a visit."""
         return min(1 + math.prod(example.frame.size) // 2_000_000, self.batch)
+
+
+def _decoded_cache() -> LRUCache[str, _Decoded]:
+    return LRUCache(CACHE_BYTES, lambda one: min(one.pixels.nbytes * 4 // 3, CACHE_BYTES))
 
 
 def _aim(classes: Sequence[int], rng: np.random.Generator) -> int | None:

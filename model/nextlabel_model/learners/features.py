@@ -139,13 +139,17 @@ class Features:
         except (FileNotFoundError, SafetensorError):  # missing or cut short
             return None
 
+    def holds(self, key: str, projection: Projection) -> bool:
+        path = self._path(key, projection)
+        return path is not None and path.exists()
+
     def cached_grid(self, key: str, projection: Projection) -> Floats | None:
         known = self.cached(key, projection)
         return known and known.grid
 
     def add(self, key: str, raw: Reading, projection: Projection) -> Reading:
         grid, summary = projection.apply(*raw.tensors()[:2])
-        return self._keep(key, raw._replace(grid=grid.numpy(), summary=summary.numpy()), projection)
+        return self.keep(key, raw._replace(grid=grid.numpy(), summary=summary.numpy()), projection)
 
     def raw(self, pixels: Bytes) -> Reading:
         """At the backbone's own width, as one tile."""
@@ -170,9 +174,9 @@ class Features:
         for place, *own in tiles:
             grids[place], details[:, :, *place] = own
         whole = grids, np.mean(summaries, 0), details.reshape(CUES, CELLS**2, -1), capture(pixels)
-        return self._keep(frame.key, Reading(*whole), projection)
+        return self.keep(frame.key, Reading(*whole), projection)
 
-    def _keep(self, key: str, reading: Reading, projection: Projection) -> Reading:
+    def keep(self, key: str, reading: Reading, projection: Projection) -> Reading:
         packed: dict[str, NDArray[Any]] = {
             "grid": _pack(reading.grid),
             "detail": _pack(reading.detail),

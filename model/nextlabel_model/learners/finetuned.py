@@ -15,17 +15,18 @@ from nextlabel_model.device import Device
 from nextlabel_model.errors import TrainingError
 from nextlabel_model.folds import VALIDATION, spread
 from nextlabel_model.frames import Bytes, Example, Floats, Frame, Size
-from nextlabel_model.learners.crops import Crops
+from nextlabel_model.learners.crops import Batch, Crops
 from nextlabel_model.learners.features import Features
 from nextlabel_model.learners.networks import Network, architecture_name
 from nextlabel_model.learners.pretrained import full_name
 from nextlabel_model.learners.view import View, choose_view
-from nextlabel_model.learners.viewing import Answer, Tone, decode, look
+from nextlabel_model.learners.viewing import TILE, Answer, Tone, decode, look
 from nextlabel_model.resampling import resize
 from nextlabel_model.synthetic.source import Synthetic
 from nextlabel_model.tasks import Located, Task
 from nextlabel_model.tasks.masks import Masks
 
+SMALLEST_BATCH, SMALLEST_TILE = 2, 128  # that running out of memory may lead to
 SETTLED = 0.1  # of a run: until then, a false alarm says nothing
 GENTLE = 0.1  # the share of the rate that an encoder without batch norm can bear
 
@@ -147,7 +148,13 @@ class Finetuned:
         return {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
 
     def predict(self, frame: Frame, unseen: int | None = None) -> Any:
-        return decode(self.task, look(self.task, self.view, frame.pixels(), self._run), frame.size)
+        pixels, tile = frame.pixels(), TILE
+        while True:
+            try:
+                answers = look(self.task, self.view, pixels, self._run, tile)
+                return decode(self.task, answers, frame.size)
+            except torch.OutOfMemoryError:
+                tile = _halved(tile, SMALLEST_TILE)
 
     def graph(self) -> "_Graph":
         return _Graph(self.task, self._network, self._device)
@@ -216,7 +223,7 @@ class Finetuned:
         ]
         optimiser = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
         scaler = torch.amp.GradScaler(place.type, enabled=self._device.dtype == torch.float16)
-        batches = crops.batches(rng)
+        batches = crops.batches(rng, self._device.loaders)
         self._network.train()
         began, done = time.monotonic(), 0.0
         while done < 1:
@@ -224,20 +231,14 @@ class Finetuned:
             rate = recipe.learning_rate * min(1, (self._steps_run + 1) / 10, (1 - done) / 0.7)
             for group in optimiser.param_groups:
                 group["lr"] = rate * group["share"]
-            inputs, targets = map(torch.from_numpy, next(batches))
-            logits = self.graph().logits(inputs)[0].transpose(0, 1)
-            logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
-            loss = self.task.loss(logits.flatten(1)[None], targets.to(place).flatten(1)[None])
-            if not loss.isfinite():
-                raise TrainingError(
-                    f"The loss was not finite at step {self._steps_run}, so the model was "
-                    "dropped. If this repeats, set NEXTLABEL_HALF_PRECISION=false."
-                )
-            if isinstance(self.task, Located) and done > SETTLED:
-                shares = logits.detach()[: len(self.task.classes) + 1]
-                crops.note_alarms((1 - shares.softmax(0)[0]).cpu().numpy())
             optimiser.zero_grad()
-            torch.autograd.backward(scaler.scale(loss))
+            batch = next(batches)
+            try:
+                self._backward(batch, scaler, crops if done > SETTLED else None)
+            except torch.OutOfMemoryError:
+                # Batches that were cut before the last halving are still to come.
+                crops.batch = min(crops.batch, _halved(len(batch.crops), SMALLEST_BATCH))
+                continue
             scaler.step(optimiser)
             scaler.update()
             self._steps_run += 1
@@ -246,6 +247,32 @@ class Finetuned:
             progress(done)
         optimiser.zero_grad()
         self._network.eval()
+
+    def _backward(self, batch: Batch, scaler: torch.amp.GradScaler, told: Crops | None) -> None:
+        """`told` hears of the false alarms."""
+        logits = self.graph().logits(torch.from_numpy(batch.inputs))[0].transpose(0, 1)
+        logits = logits.to(torch.float32, memory_format=torch.contiguous_format)
+        targets = torch.from_numpy(batch.targets).to(self._device.place)
+        loss = self.task.loss(logits.flatten(1)[None], targets.flatten(1)[None])
+        torch.autograd.backward(scaler.scale(loss))
+        # Only now, since reading a value makes the CPU wait for a GPU.
+        if not loss.isfinite():
+            raise TrainingError(
+                f"The loss was not finite at step {self._steps_run}, so the model was "
+                "dropped. If this repeats, set NEXTLABEL_HALF_PRECISION=false."
+            )
+        if told and isinstance(self.task, Located):
+            shares = logits.detach()[: len(self.task.classes) + 1]
+            told.note_alarms(batch.crops, (1 - shares.softmax(0)[0]).cpu().numpy())
+
+
+def _halved(size: int, least: int) -> int:
+    if size <= least:
+        raise TrainingError(
+            "The device runs out of memory on the least that it can be given. Free some of it, or "
+            "choose a smaller NEXTLABEL_ENCODER."
+        ) from None
+    return max(size // 2, least)
 
 
 class _Graph(torch.nn.Module):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from nextlabel_model.errors import TrainingError
 from nextlabel_model.learners.features import Seen
 from nextlabel_model.learners.patches import Table, head_cues, head_inputs
 from nextlabel_model.tasks import Task
@@ -129,6 +130,8 @@ class PatchHeads:
                 logits = self._logits(inputs.mul_(keep[first : first + BATCH]), _rows_last(cues))
                 optimiser.zero_grad()
                 loss = self._task.loss(logits.flatten(2), _rows_last(targets).flatten(2))
+                if not loss.isfinite():
+                    raise TrainingError("The scout's loss was not finite, so its fit was dropped.")
                 torch.autograd.backward(loss)
                 optimiser.step()
                 schedule.step()

@@ -57,7 +57,7 @@ def in_patches(pixels: Bytes, finest: float = 0) -> Iterator[tuple[Tile, Tile, B
 
 
 def look(
-    task: Task, view: View | float, pixels: Bytes, graph: Graph
+    task: Task, view: View | float, pixels: Bytes, graph: Graph, largest: int = TILE
 ) -> Iterator[tuple[Tile, Answer]]:
     """One tile at a time. For the scout, the view is its `finest` patch."""
     size, lighting = (len(pixels), pixels.shape[1]), tone(pixels)
@@ -66,7 +66,7 @@ def look(
         return
     scale, located = view.scale_of(size), isinstance(task, Located)
     cell = task.stride if isinstance(task, Located) else 1
-    side = math.ceil(TILE / scale) if located else max(size)
+    side = math.ceil(largest / scale) if located else max(size)
     for tile in cut_tiles(size, side, round(max(view.crop) / 2 / scale)):
         height, width = (
             (max(round(own * scale / cell), 1) * cell for own in tile.seen_size)
