@@ -1,16 +1,23 @@
-"""Blurs of (planes, height, width) tensors, in operations that ONNX has too."""
+"""Blurs, in operations that ONNX has too."""
+
+from functools import reduce
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, conv2d
+from torch.nn.functional import conv2d
 
 
-def box_blur(planes: Tensor, side: int) -> Tensor:
-    wide = _mirrored(planes.permute(1, 2, 0), side // 2, (0, 1)).permute(2, 0, 1)[None]
-    return avg_pool2d(avg_pool2d(wide, (side, 1), 1), (1, side), 1)[0]
+def box_blur(grid: Tensor, side: int) -> Tensor:
+    """Of (rows, columns, d), by sums of shifted copies: pooling takes five times as long."""
+    for _ in range(2):
+        wide = _mirrored(grid, side // 2, (0,))
+        grid = reduce(torch.add, (wide[at : at + 1 - side or None] for at in range(side)))
+        grid = grid.transpose(0, 1)
+    return grid / side**2
 
 
 def gaussian_blur(planes: Tensor, width: float) -> Tensor:
+    """Of (planes, height, width)."""
     reach = round(4 * width)
     bell = (-((torch.arange(-reach, reach + 1) / width) ** 2) / 2).softmax(0)
     wide = _mirrored(planes, reach, (1, 2))[:, None]

@@ -93,13 +93,12 @@ def head_inputs(task: Task, seen: Seen) -> Tensor:
     """(rows, columns, inputs): each patch, with what lies around it."""
     if not isinstance(task, Located):
         return whole_image(seen)[None, None]
-    own = seen.grid.permute(2, 0, 1)
-    strong = own[-STRONGEST:]
-    parts = [own, box_blur(own, 3), box_blur(strong, 7) * 1.5]
+    strong = seen.grid[..., -STRONGEST:]
+    parts = [seen.grid, box_blur(seen.grid, 3), box_blur(strong, 7) * 1.5]
     if task.cells != CELLS:  # with no cues, only these tell which way an object's centre lies
-        rim = pad(strong / 2, (1, 1, 1, 1))
-        parts += [rim[:, 1:-1, 2:] - rim[:, 1:-1, :-2], rim[:, 2:, 1:-1] - rim[:, :-2, 1:-1]]
-    return torch.cat([part.permute(1, 2, 0) for part in parts], 2)
+        rim = pad(strong / 2, (0, 0, 1, 1, 1, 1))
+        parts += [rim[1:-1, 2:] - rim[1:-1, :-2], rim[2:, 1:-1] - rim[:-2, 1:-1]]
+    return torch.cat(parts, 2)
 
 
 def head_cues(task: Task, seen: Seen) -> Tensor:
