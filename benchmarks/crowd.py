@@ -5,7 +5,6 @@ import subprocess
 import threading
 import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import httpx
@@ -25,7 +24,7 @@ def under_load(
 ) -> dict[str, float]:
     logins = [(f"{secrets.token_hex(4)}@example.com", secrets.token_hex(8)) for _ in range(PEOPLE)]
     crowd = [replace(annotator, studio=sign_up(studio, *login)) for login in logins]
-    board, stop, labels, memory = open_board(backend.settings), threading.Event(), [], [0.0]
+    board, stop, labels, memory = open_board(backend.settings), threading.Event(), [], list[float]()
 
     def work(place: int) -> None:
         stop.wait(PACE * place / PEOPLE)
@@ -47,8 +46,10 @@ def under_load(
         time.sleep(PACE)
         while len(times["/health"]) < 10 * SECONDS:
             if any(worker.job == "train" for worker in board.workers()):
-                times["/health"].append(seconds(partial(http.get, "/health")))
-                times["/webhook"].append(seconds(partial(http.post, "/webhook", json=event)))
+                times["/health"].append(seconds(lambda: http.get("/health").raise_for_status()))
+                times["/webhook"].append(
+                    seconds(lambda: http.post("/webhook", json=event).raise_for_status())
+                )
             else:
                 http.post("/train", json={"project": project.key})
                 time.sleep(1)

@@ -2,13 +2,15 @@
 
     PYTHONPATH=model python benchmarks/device.py
 
-Of this project it needs only `nextlabel_model`. Both use a U-Net on a ResNet-18.
+Of this project it needs only `nextlabel_model`. Both use a U-Net on a ResNet-18, of which ours
+lacks the two finest decoder blocks. The plain one is given its images decoded already.
 """
 
 import math
 import tempfile
 import time
 from dataclasses import replace
+from functools import cache
 from itertools import repeat
 from pathlib import Path
 from unittest.mock import patch
@@ -50,6 +52,9 @@ def measure(data: Dataset, device: Device, out: Path) -> None:
         print(f"Waiting for crops, {device}: {1 - step()[1] / ours:.0%} of a step")
     plain = plain_recipe.build(data.root, 0)
     plain.network.to(device.place)
+    plain.image = cache(plain.image)  # type: ignore[method-assign]
+    for name in names:
+        plain.image(name)
     theirs = float(np.mean(plain_recipe.train(plain, names, steps // 2, 0)[2:]))
     pixels = (
         recipe.batch(model.view) * math.prod(model.view.crop),
@@ -57,6 +62,8 @@ def measure(data: Dataset, device: Device, out: Path) -> None:
     )
     show(f"A step, {device}", {"ours": ours, "plain": theirs})
     show("A megapixel of it", {"ours": 1e6 * ours / pixels[0], "plain": 1e6 * theirs / pixels[1]})
+
+    del plain.image  # prediction starts from the file, for both
 
     def predict() -> None:
         for name in names:

@@ -1,7 +1,6 @@
 """The seconds that each command, route and dashboard page takes on a running project."""
 
 import os
-import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from nextlabel.project import Project
 
 
 def time_routes(backend: LocalBackend, project: Project, image: bytes) -> dict[str, float]:
-    """The median of three calls. A proposal or a picture is another task's each time."""
+    """The slowest of three calls. A proposal or a picture is another task's each time."""
     queue, labels = iter(project.tasks.unranked(6)), iter(project.labels.verified())
     about, config = {"project": project.key}, project.db.note("config")
     home, (*_, older, newer) = f"/dashboard/{project.id}", project.versions.names()
@@ -47,7 +46,7 @@ def time_routes(backend: LocalBackend, project: Project, image: bytes) -> dict[s
         }
 
         def timed(call: Callable[[], httpx.Response]) -> float:
-            return statistics.median(seconds(lambda: call().raise_for_status()) for _ in range(3))
+            return max(seconds(lambda: call().raise_for_status()) for _ in range(3))
 
         return {name: timed(call) for name, call in calls.items()}
 

@@ -25,7 +25,7 @@ from baal.bayesian.dropout import patch_module
 from keeping import RESULTS, kept
 from made_up import panels
 from PIL import Image
-from timing import in_turns, seconds, show
+from timing import in_turns, show
 from torch.nn.functional import interpolate
 from torchvision.transforms.functional import normalize, to_tensor
 
@@ -109,7 +109,7 @@ def prediction(data: Dataset, paths: list[Path], features: Features) -> dict[str
 
 
 def textbook(data: Dataset) -> dict[str, float]:
-    """Seconds from new labels to a scored pool, scaled up from 8 steps and a few images."""
+    """Seconds from new labels to a scored pool, scaled up from 8 steps and 16 passes."""
     training, recipe = (
         STEPS * plain_recipe.seconds_a_step(data.root),
         plain_recipe.build(data.root, 0),
@@ -119,13 +119,13 @@ def textbook(data: Dataset) -> dict[str, float]:
     dropped.segmentation_head.insert(0, torch.nn.Dropout2d(0.2))
 
     @torch.no_grad()
-    def score(network: Any, passes: int, names: list[str]) -> None:
+    def score(network: Any, names: list[str]) -> None:
         batch = torch.stack(list(map(recipe.image, names)))
-        torch.special.entr(torch.stack([network(batch).softmax(1) for _ in range(passes)])).sum()
+        torch.special.entr(network(batch).softmax(1)).sum()
 
-    names = list(data.pool)
-    once = in_turns({"": partial(score, single, 1)}, [names[:8], names[8:16], names[16:24]])[""] / 8
-    often = seconds(partial(score, patch_module(dropped), PASSES, names[:2])) / 2
+    batches = [list(data.pool[start : start + 8]) for start in (0, 8, 16)]
+    once = in_turns({"": partial(score, single)}, batches)[""] / 8
+    often = PASSES * in_turns({"": partial(score, patch_module(dropped))}, batches)[""] / 8
     return {
         "entropy": training + POOL * once,
         "MC dropout": training + POOL * often,

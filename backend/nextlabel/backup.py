@@ -5,8 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from nextlabel.errors import NextlabelError
-from nextlabel.project import Project, known_projects
+from nextlabel.errors import DamagedProject, NextlabelError
+from nextlabel.project import Project, stored_keys
 from nextlabel.settings import Settings
 from nextlabel.store.picks import Picks
 from nextlabel_model.datasets.folder import new_folder
@@ -14,7 +14,7 @@ from nextlabel_model.datasets.folder import new_folder
 
 def back_up(settings: Settings, out: Path, tell: Callable[[str], None]) -> None:
     """It is a data directory itself, without what can be made again: features and exports."""
-    if not (projects := known_projects(settings)):
+    if not (keys := stored_keys(settings)):
         raise NextlabelError(f"{settings.data_dir} holds no project. Set NEXTLABEL_DATA_DIR.")
     if out.resolve().is_relative_to(settings.data_dir.resolve()):
         raise NextlabelError("A backup inside the data directory is lost with it. Change --out.")
@@ -22,15 +22,23 @@ def back_up(settings: Settings, out: Path, tell: Callable[[str], None]) -> None:
     out.chmod(0o700)
     if settings.password_file.exists():
         shutil.copy2(settings.password_file, out)
-    for project in projects:
-        tell(f"Copying project {project.id} ...")
-        _copy(project, out / ".unfinished" / project.key)
-    (out / ".unfinished").rename(out / "projects")
+    (draft := out / ".unfinished").mkdir()
+    faults = []
+    for key in keys:
+        tell(f"Copying projects/{key} ...")
+        try:
+            _copy(Project(settings, key), draft / key)
+        except DamagedProject as error:
+            faults.append(str(error))
+            shutil.rmtree(draft / key, ignore_errors=True)
+    draft.rename(out / "projects")
+    if faults:
+        raise NextlabelError(f"{' '.join(faults)} The backup holds the other projects.")
 
 
 def _copy(project: Project, folder: Path) -> None:
     """In this order, all that a version or the database refers to is there."""
-    folder.mkdir(parents=True)
+    folder.mkdir()
     project.versions.copy_to(folder / "versions")
     with project.lock("tasks"):  # a camera's frame is deleted once it is seen among the tasks
         db = project.db.copy_to(folder / "state.sqlite")

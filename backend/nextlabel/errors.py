@@ -23,5 +23,9 @@ class LabelStudioSlow(LabelStudioError):
     """Label Studio took the request and did not answer in time."""
 
 
+class DamagedProject(NextlabelError):
+    """A project's database cannot be read. The other projects are not affected."""
+
+
 class ProjectGone(NextlabelError):
     """Label Studio has no such project, or has another under its number."""

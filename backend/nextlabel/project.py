@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 import secrets
 from collections.abc import Iterable
@@ -9,7 +10,7 @@ from functools import partial
 
 from filelock import FileLock
 
-from nextlabel.errors import NextlabelError, ProjectGone
+from nextlabel.errors import DamagedProject, NextlabelError, ProjectGone
 from nextlabel.labelstudio.client import LabelStudio, configured_studio
 from nextlabel.labelstudio.config import Config, parse_config
 from nextlabel.labelstudio.control import Control
@@ -28,6 +29,8 @@ from nextlabel.store.tasks import KnownImage, Tasks
 from nextlabel.store.versions import Versions
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Bytes, Example, Frame, decode_image
+
+log = logging.getLogger(__name__)
 
 VERSION_PREFIX = "nextlabel-"
 KEY = re.compile(r"[0-9]{1,12}\.[0-9]{1,12}")
@@ -144,15 +147,28 @@ class Project:
         return control.read(self.labels.results(label.digest), (label.height, label.width))
 
 
+def stored_keys(settings: Settings) -> list[str]:
+    """Oldest first."""
+    keys = [path.name for path in settings.data_dir.glob("projects/*") if KEY.fullmatch(path.name)]
+    return sorted(keys, key=lambda key: int(key.split(".")[1]))
+
+
 def known_keys(settings: Settings) -> dict[int, str]:
     """By id. Where a fresh Label Studio has reused an id, the newer project counts."""
-    keys = [path.name for path in settings.data_dir.glob("projects/*") if KEY.fullmatch(path.name)]
-    return {int(key.split(".")[0]): key for key in sorted(keys, key=lambda k: int(k.split(".")[1]))}
+    return {int(key.split(".")[0]): key for key in stored_keys(settings)}
 
 
 def known_projects(settings: Settings) -> list[Project]:
-    """By id. Raises if one has a format that this release cannot read."""
-    return [Project(settings, key) for _, key in sorted(known_keys(settings).items())]
+    """By id, without the damaged. Raises if one has a format that this release cannot read."""
+    projects = []
+    for _, key in sorted(known_keys(settings).items()):
+        try:
+            (project := Project(settings, key)).db.note("wiring")
+        except DamagedProject as error:
+            log.error("%s", error)
+        else:
+            projects.append(project)
+    return projects
 
 
 def known_project(settings: Settings, id: int) -> Project:

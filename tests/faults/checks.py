@@ -2,6 +2,7 @@
 
 import base64
 import json
+import random
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,13 +16,16 @@ from stage import PASSWORD
 
 def moves(rig, since):
     """A round has learned from every label made before then, and all the services work."""
-    project = rig.project
-    if project.db.note("round")["time"] < since or project.db.note("overridden"):
+    project, round = rig.project, rig.project.db.note("round")
+    record, changes = rig.crew.record.copy(), rig.crew.changed.copy()
+    earlier = {id: when for id, when in changes.items() if when < since}
+    if round["time"] < since or round["began"] < max(earlier.values(), default=0):
         return False
-    known = {label.annotation: label for label in project.labels.verified()}
-    for id, (_, result, sent) in rig.crew.record.copy().items():
-        if sent < since and (id not in known or bool(known[id].classes) != bool(result)):
-            return False
+    known = {label.annotation: bool(label.classes) for label in project.labels.verified()}
+    if any(known.get(id) != (record.get(id) and bool(record[id][1])) for id in earlier):
+        return False
+    if project.db.note("overridden"):
+        return False
     with suppress(RedisError, httpx.TransportError):
         heard, pids = {worker.pid for worker in rig.board.workers()}, rig.pids()
         return all(pids[name] in heard for name in WORKERS) and _proposes(rig)
@@ -31,7 +35,7 @@ def moves(rig, since):
 def _proposes(rig):
     if not (name := rig.project.versions.serving()) or rig.project.versions.is_damaged(name):
         return False
-    task = rig.project.picks.queue()[0].task
+    task = random.choice(rig.project.tasks.unranked(200))  # so that it has no stored proposal
     body = {"project": rig.project.key, "label_config": rig.project.db.note("config")}
     body["tasks"] = [{"id": task, "data": {"image": rig.project.tasks.url(task)}}]
     reply = httpx.post(f"{rig.url}/predict", json=body, auth=("nextlabel", PASSWORD), timeout=30)
@@ -42,7 +46,7 @@ def nothing_is_harmed(rig):
     with rig.crew.turn:
         query = "SELECT id, task_id, result FROM task_completion WHERE project_id = ?"
         found = {id: (task, json.loads(text)) for id, task, text in rig.studio_rows(query, rig.id)}
-        assert found == {id: sent[:2] for id, sent in rig.crew.record.items()}
+        assert found == rig.crew.record
     assert rig.crew.refused == []
     assert rig.rows_of_others() == rig.others_rows
     assert not (rig.folder / "unpickled").exists()
@@ -55,7 +59,10 @@ def nothing_is_harmed(rig):
         manifest = read_manifest(versions.directory / name)
         tasks = [label.task for label in labels_of(manifest)]
         assert len(tasks) == len(set(tasks)), f"{name} has a label twice"
-        whole |= {prefix + name} if manifest["verdict"]["promoted"] else set()
+        sound = name in rig.truncated or not (
+            versions.is_damaged(name) and versions.has_weights(name)
+        )
+        whole |= {prefix + name} if sound and manifest["verdict"]["promoted"] else set()
     assert {name for name in served if name.startswith(prefix)} <= whole
 
 

@@ -10,8 +10,8 @@ from nextlabel.errors import LabelStudioError
 class Crew:
     def __init__(self, annotator, seed):
         self._annotator, self._rng = annotator, random.Random(seed)
-        self.record = {}
-        """By annotation: its task, its result and when that was sent."""
+        self.record, self.changed = {}, {}
+        """By annotation: its task and its result; when it was last saved, or deleted."""
         self.refused, self.held = [], None
         self.turn, self.working = threading.RLock(), threading.Event()
         """Whoever has the turn knows that no request of ours is under way."""
@@ -38,8 +38,9 @@ class Crew:
             if luck < 0.06 and len(self.record) > 20:
                 id = self._rng.choice(list(self.record))
                 if luck < 0.03:
-                    self._note(call("PATCH", f"/api/annotations/{id}", json={"result": []}))
+                    self._save(call, "PATCH", f"/api/annotations/{id}", json={"result": []})
                 else:
+                    self.changed[id] = time.time()
                     call("DELETE", f"/api/annotations/{id}")
                     del self.record[id]
             else:
@@ -50,8 +51,10 @@ class Crew:
     def label(self):
         task, self.held = self.held or self._annotator.next_task(), None
         if task:
-            self._note(self._annotator.submit(task))
+            self._save(self._annotator.submit, task)
             self.held = self._annotator.next_task()
 
-    def _note(self, annotation):
-        self.record[annotation["id"]] = annotation["task"], annotation["result"], time.time()
+    def _save(self, send, *arguments, **options):
+        began, annotation = time.time(), send(*arguments, **options)
+        self.record[annotation["id"]] = annotation["task"], annotation["result"]
+        self.changed[annotation["id"]] = began

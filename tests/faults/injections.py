@@ -115,7 +115,8 @@ def truncated_cache(rig, rng):
 
 def truncated_weights(rig, rng):
     versions = rig.project.versions
-    _truncate(versions.directory / eventually(versions.serving) / "weights.safetensors", rng)
+    rig.truncated.add(name := eventually(versions.serving))
+    _truncate(versions.directory / name / "weights.safetensors", rng)
     yield
 
 

@@ -65,7 +65,7 @@ class Rig(ExitStack):
             {"task": id, "model_version": OTHER_MODEL, "score": 0, "result": []} for (id,) in tasks
         ]
         studio.api.call("POST", f"/api/projects/{self.id}/import/predictions", json=rows)
-        self.others_rows = self.rows_of_others()
+        self.others_rows, self.truncated = self.rows_of_others(), set()
         self.project = connect(self.settings, self.id, self.to_backend.url)
         self.callback(studio.api.call, "DELETE", f"/api/projects/{self.id}")
         return self

@@ -27,7 +27,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc 
 @pytest.fixture
 def rig(studio, files, tmp_path_factory):
     with Rig() as rig:
-        yield rig.start(studio, files, tmp_path_factory.mktemp("faults"), 90 + 4 * COUNT, SEED)
+        yield rig.start(studio, files, tmp_path_factory.mktemp("faults"), 100 + 4 * COUNT, SEED)
 
 
 @pytest.mark.timeout(420 + 60 * COUNT)
@@ -46,15 +46,15 @@ def test_the_loop_outlasts_faults_and_harms_nothing(rig):
     eventually(lambda: checks.moves(rig, 0), explain=explain)
     decks = [name for _ in range(COUNT // len(DECK) + 1) for name in rng.sample(DECK, len(DECK))]
     for number, name in enumerate(decks[:COUNT] or FEW, 1):
-        time.sleep(rng.uniform(0, 1))
         with FAULTS[name](rig, random.Random(rng.random())):
+            # At rest, no later webhook comes to help. Half of those times, none comes meanwhile.
+            if rests := bool(COUNT) and rng.random() < 0.1:
+                rig.crew.rest()
             time.sleep(rng.uniform(0, 1))
-            if name != "Label Studio restarted":
+            if name != "Label Studio restarted" and not (rests and rng.random() < 0.5):
                 with rig.crew.turn:
                     rig.crew.act()
-            time.sleep(rng.uniform(0.5, 2))
-            if rests := COUNT and rng.random() < 0.1:  # so that no later webhook comes to help
-                rig.crew.rest()
+            time.sleep(rng.uniform(0.3, 1.5))
         gone = time.time()
         eventually(lambda gone=gone: checks.moves(rig, gone), SECONDS, explain)
         recoveries[name].append(time.time() - gone)
@@ -71,7 +71,7 @@ def test_the_loop_outlasts_faults_and_harms_nothing(rig):
     project.db.set_note("training_requested", True)
     rig.board.ask("rank", project.key)
     eventually(learned, 300, explain)
-    eventually(lambda: len({*project.tasks.counts().values()} - {0}) == 1, 300, explain)
+    eventually(lambda: (tasks := project.tasks.counts())["read"] == tasks["total"], 300, explain)
     checks.no_secret_shows(rig)
     print(f"\n{len(rig.crew.record)} labels, {len(project.versions.names())} versions")
     for name, seconds in recoveries.items():

@@ -100,6 +100,7 @@ def test_images_that_cannot_be_had_say_why(stub, monkeypatch):
         f"{url}/big": "Use a smaller file",
         "file:///tmp/a.png": "file: addresses are not read",
         "http://[": "cannot be fetched",
+        "http://127.0.0.1:99999999999999999999/a.png": "cannot be fetched",
         f"http://127.0.0.1:{free_port()}/a.png": "cannot be fetched",
     }
     for address, message in cases.items():

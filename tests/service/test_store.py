@@ -1,3 +1,4 @@
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -5,15 +6,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextlabel.backup import back_up
 from nextlabel.errors import NextlabelError
 from nextlabel.history import release, roll_back
 from nextlabel.jobs.publish import _stale_head
-from nextlabel.project import Project, known_project
+from nextlabel.project import Project, known_project, known_projects
 from nextlabel.schedule import changed_labels, training_run, training_waits_for
 from nextlabel.settings import Settings
 from nextlabel.store.labels import Label, label_digest
 from nextlabel.store.lineage import warm_starts
 from nextlabel.store.versions import Candidate
+from nextlabel_model.acquisition.batch import Pick
 from nextlabel_model.promotion import Verdict
 from nextlabel_model.tasks.masks import Masks
 
@@ -32,7 +35,7 @@ def label(task, **classes):
 
 
 def add(project, digests=(), promoted=True, against=..., classes="a", trained_on=()):
-    description = {"learner": "finetuned", **Masks(tuple(classes)).describe()}
+    description = {"learner": "finetuned", "figures": {}, **Masks(tuple(classes)).describe()}
     trained_on = trained_on or labels(*digests)
     candidate = Candidate(description, {"w": np.ones(2)}, 0, None, trained_on, [])
     against = project.versions.serving() if against is ... else against
@@ -131,10 +134,11 @@ orders = st.lists(st.tuples(st.integers(0, 9), st.just("uncertain")), unique=Tru
 
 @given(orders, orders)
 def test_appending_the_stale_head_puts_the_batch_in_front(batch, queue):
-    head = batch[: _stale_head(batch, queue)]
+    picks = [Pick(*pick) for pick in batch]
+    head = batch[: len(_stale_head(picks, queue))]
     after = head + [pick for pick in queue if pick not in head]
     assert after[: len(batch)] == batch
-    assert _stale_head(batch, after) == 0
+    assert not _stale_head(picks, after)
 
 
 def test_a_rollback_holds_until_released_and_what_it_left_is_not_built_on(project):
@@ -168,3 +172,26 @@ def test_pruning_keeps_manifests_and_whatever_serves(project):
     project.db.set_note("task", Masks(("a",)).describe())
     with pytest.raises(NextlabelError, match="v6 was rejected"):
         roll_back(project, "V6")
+
+
+def test_claims_are_shared_out_and_an_image_that_kills_its_worker_holds_up_no_other(project):
+    tasks = project.tasks
+    tasks.add((id, f"{id}.png") for id in range(9))
+    first, second = tasks.claim(3), tasks.claim(3)
+    tasks.mark_read(*second[0], "key", (1, 1), "p")
+    tasks.mark_failed(*second[0], "a slower worker's timeout", if_unread=True)
+    project.db.rows("UPDATE tasks SET due = 0")  # the claims lapse
+    assert len({*first, *second, *tasks.claim(3)}) == 9
+    assert {*tasks.claim(9)} == {*first, *second[1:]}
+    assert tasks.counts() == {"total": 9, "read": 1, "unreadable": 0}
+
+
+@pytest.mark.parametrize("kept", [0, 10, 5000])
+def test_a_damaged_database_is_named_and_stops_no_other_project(project, tmp_path_factory, kept):
+    add(project)
+    other, out = Project(project.settings, "4.1000"), tmp_path_factory.mktemp("backup")
+    os.truncate(project.directory / "state.sqlite", kept)
+    assert [own.key for own in known_projects(project.settings)] == [other.key]
+    with pytest.raises(NextlabelError, match=r"state\.sqlite is damaged.*holds the other"):
+        back_up(project.settings, out, print)
+    assert [path.name for path in out.glob("projects/*")] == [other.key]

@@ -1,13 +1,8 @@
 """From Label Studio's calls to jobs. An event is only a hint that something changed."""
 
-import logging
-
-from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import Board
-from nextlabel.project import Project, known_keys
+from nextlabel.project import Project, known_projects
 from nextlabel.settings import Settings
-
-log = logging.getLogger(__name__)
 
 
 def on_event(board: Board, project: Project, action: str) -> None:
@@ -31,14 +26,6 @@ def on_setup(board: Board, project: Project) -> None:
 def on_clock(board: Board, settings: Settings) -> None:
     """Covers lost webhooks. Every worker calls it, and one of them wins."""
     if board.first("clock", settings.sync_seconds):
-        for key in known_keys(settings).values():
-            for job in ("wire", "arrive", "list", "rank") if _is_wired(settings, key) else ():
-                board.ask(job, key)
-
-
-def _is_wired(settings: Settings, key: str) -> bool:
-    try:
-        return bool(Project(settings, key).wiring)
-    except NextlabelError as error:  # one damaged project must not stop the others
-        log.error("%s", error)
-        return False
+        for project in known_projects(settings):
+            for job in ("wire", "arrive", "list", "rank") if project.wiring else ():
+                board.ask(job, project.key)

@@ -13,16 +13,17 @@ log = logging.getLogger(__name__)
 SAMPLED = 8
 
 
-def retire_if_damaged(project: Project) -> None:
+def retire_if_damaged(project: Project) -> bool:
     """The scout then takes over in this round, until training has made up for the loss."""
     pointer = project.versions.pointer()
     if not (name := pointer.serving) or pointer.held or not project.versions.is_damaged(name):
-        return
+        return False
     log.error("Project %d: the weights of %s are damaged, so it serves no more.", project.id, name)
     project.db.set_note("damaged", {"version": name, "time": time.time()})
     if project.versions.summary(name)["learner"] == "finetuned":
         project.db.set_note("training_requested", True)
     project.versions.retire(name)
+    return True
 
 
 def read_again_if_cleared(job: Job, projection: Projection) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 from apprise import Apprise, NotifyFormat, NotifyType
 from filelock import Timeout
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import DamagedProject, NextlabelError
 from nextlabel.jobs.alerts import ALERTS, raised_alerts
 from nextlabel.project import Project, known_keys
 from nextlabel.settings import Settings, Tuning
@@ -33,6 +33,8 @@ def keep_watch(settings: Settings) -> None:
             for key in known_keys(settings).values():
                 try:
                     tell_owner(Project(settings, key), time.time())
+                except DamagedProject:
+                    pass  # the periodic sync logs it
                 except Exception:
                     log.exception("Project %s: its alerts could not be checked.", key)
 

@@ -56,12 +56,13 @@ _memories: LRUCache[str, _Memory] = LRUCache(16)
 
 
 def rank(job: Job) -> None:
-    project = job.project
+    project, began = job.project, time.time()
     job.progress("reading labels")
     check_order_settings(project, project.refresh())
     config, projection = project.config(), read_projection(project.directory)
     control = config.control
-    retire_if_damaged(project)
+    if retire_if_damaged(project) and project.key in _memories:
+        _memories[project.key].offered = None
     project.db.set_note("task", control.task.describe())
     project.db.set_note("unserved", list(config.unserved))
     project.db.set_note("budget", project.tuning.budget)
@@ -110,7 +111,7 @@ def rank(job: Job) -> None:
         return  # reading the new images starts another round
     ran_dry = not project.picks.queue()
     publish(project, control, [Pick(pin.task, pin.reason) for pin in pins], batch)
-    _note_round(project, read, ran_dry=ran_dry)
+    _note_round(project, began, read, ran_dry=ran_dry)
 
     update_tabs(project)
     maps = {pick.id: loop.doubt_map(pool[pick.id]) for pick in batch[:MAPPED]}
@@ -126,11 +127,17 @@ def rank(job: Job) -> None:
         job.ask("rank")
 
 
-def _note_round(project: Project, read: int, *, ran_dry: bool) -> None:
+def _note_round(project: Project, began: float, read: int, *, ran_dry: bool) -> None:
     now, last = time.time(), project.db.note("round")
     answers = sum(project.labels.counts().values())
     idle_since = last["idle_since"] if last and last["answers"] == answers and not ran_dry else now
-    round = {"time": now, "answers": answers, "read": read, "idle_since": idle_since}
+    round = {
+        "began": began,
+        "time": now,
+        "answers": answers,
+        "read": read,
+        "idle_since": idle_since,
+    }
     project.db.set_note("round", round)
 
 

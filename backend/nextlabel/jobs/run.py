@@ -10,15 +10,17 @@ from functools import cache
 
 from filelock import Timeout
 from redis import RedisError
+from torch import OutOfMemoryError
 
 from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
 from nextlabel.jobs.job import Job, NothingToDo
 from nextlabel.jobs.line import arrive, export
 from nextlabel.jobs.phrases import serve_phrases
+from nextlabel.jobs.pool import list_pool
 from nextlabel.jobs.propose import propose_wanted
 from nextlabel.jobs.rank import rank
-from nextlabel.jobs.read import list_pool, read
+from nextlabel.jobs.read import read
 from nextlabel.jobs.train import train
 from nextlabel.project import Project
 from nextlabel.settings import load_settings
@@ -97,6 +99,8 @@ def _attempt(name: str, job: Job) -> None:
         again = f"again:{name}:{project.key}"
         if isinstance(error, LabelStudioError) and job.board.first(again, 30):
             job.ask(name)  # once; after that the periodic sync keeps trying
+    except OutOfMemoryError:
+        _note_failure(project, name, "The GPU ran out of memory. The next sync tries again.")
     except RedisError:
         log.warning("Project %d, %s job: Redis was lost, so it will run again.", project.id, name)
     except (OSError, sqlite3.OperationalError) as error:

@@ -14,6 +14,7 @@ from nextlabel.settings import Settings
 
 ACCESS_SECONDS = 240  # an access token lasts 300
 BUSY = (429, 502, 503, 504)
+TROUBLED = (500, *BUSY)
 
 
 class LabelStudio:
@@ -96,7 +97,7 @@ class LabelStudio:
                 )
                 if reply.status_code in (400, 401):
                     raise self._wrong_token()
-                if reply.status_code in (500, *BUSY):
+                if reply.status_code in TROUBLED:
                     refusal = self._refusal("POST", "/api/token/refresh", reply)
                     raise LabelStudioError(refusal, reply.status_code)
                 try:

@@ -9,7 +9,7 @@ import httpx
 
 from nextlabel.errors import LabelStudioError
 from nextlabel.labelstudio.addresses import open_foreign
-from nextlabel.labelstudio.client import BUSY, LabelStudio
+from nextlabel.labelstudio.client import TROUBLED, LabelStudio
 from nextlabel_model.errors import ImageError
 from nextlabel_model.frames import MAX_BYTES
 
@@ -49,7 +49,7 @@ def _follow(studio: LabelStudio, url: str, path: str | None) -> bytes:
             else:
                 url, request = studio.url + path, studio.open("GET", path, timeout=MAX_SECONDS)
             with request as reply:
-                if path and reply.status_code in (500, *BUSY):
+                if path and reply.status_code in TROUBLED:
                     raise LabelStudioError(f"It answered {reply.status_code}.")
                 if not reply.has_redirect_location:
                     return _body(reply, deadline, from_studio=path is not None)
@@ -59,7 +59,7 @@ def _follow(studio: LabelStudio, url: str, path: str | None) -> bytes:
     except LabelStudioError:
         studio.check()  # if Label Studio itself is in trouble, no image is to blame
         raise ImageError("Label Studio fails to deliver the image. See its log.") from None
-    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, OverflowError, ValueError) as error:
         _keep_to_limits(0, deadline)
         # The address is left out of messages: a signed one is a secret.
         raise ImageError(

@@ -3,12 +3,12 @@
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import DamagedProject, NextlabelError
 
 FORMAT = 6
 """Of a project's whole folder."""
@@ -68,28 +68,25 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        try:
-            found = self.rows("PRAGMA user_version")[0][0]
-        except sqlite3.DatabaseError as error:
-            raise NextlabelError(
-                f"{path} cannot be read ({error}). If it is damaged, restore a backup."
-            ) from None
+        found = self.rows("PRAGMA user_version")[0][0]
+        if not found and path.with_name("versions").exists():
+            raise self._damaged("it is empty")
         if found not in (0, FORMAT):
             fix = "Upgrade it" if found > FORMAT else f"Delete {path.parent}, and connect again"
             raise NextlabelError(
                 f"{path} has format {found}, and this nextlabel reads {FORMAT}. {fix}."
             )
         if not found:
-            with closing(self._connect()) as connection:
+            with self._connect() as connection:
                 connection.executescript(_SCHEMA)
 
     def rows(self, query: str, *values: object) -> list[Any]:
-        with closing(self._connect()) as connection, connection:
+        with self._connect() as connection:
             return connection.execute(query, values).fetchall()
 
     def each(self, statement: str, values: Iterable[Sequence[object]]) -> None:
         listed = list(values)
-        with closing(self._connect()) as connection, connection:
+        with self._connect() as connection:
             connection.executemany(statement, listed)
 
     def note(self, name: str) -> Any:
@@ -105,8 +102,19 @@ class Database:
         self.rows("VACUUM INTO ?", str(path))
         return Database(path)
 
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, timeout=30, isolation_level="IMMEDIATE")
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite3.Connection]:
+        connection = sqlite3.connect(self._path, timeout=30, isolation_level="IMMEDIATE")
+        try:
+            with closing(connection), connection:
+                yield connection
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:  # its subclasses are about the request
+                raise
+            raise self._damaged(str(error)) from None
+
+    def _damaged(self, sign: str) -> DamagedProject:
+        return DamagedProject(f"{self._path} is damaged ({sign}). Restore it from a backup.")
 
 
 def pack(value: object) -> bytes:

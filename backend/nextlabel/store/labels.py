@@ -88,7 +88,7 @@ class Labels:
         """Skipped or, with a problem, unreadable. It neither trains nor is asked again."""
         self.db.rows(
             "REPLACE INTO labels (task, stamp, control, state, synced, problem, failures) "
-            "SELECT ?1, ?, ?, ?, ?, ?, coalesce(max(failures + 1), 0) FROM labels "
+            "SELECT ?1, ?, ?, ?, ?, ?, coalesce(max(failures), 0) + 1 FROM labels "
             "WHERE task = ?1 AND problem IS NOT NULL",
             *(task, stamp, control, "unreadable" if problem else "skipped", time.time(), problem),
         )

@@ -10,7 +10,7 @@ from nextlabel.store.database import Database
 from nextlabel_model.frames import Size
 
 CLAIM_SECONDS = 25
-PAUSE = "min(10 << min(failures, 6), 600)"
+PAUSE = "min(5 << min(failures, 7), 600)"
 """The seconds until the next try, in SQL. A hiccup costs little, and so does a dead host."""
 _CLAIMABLE = "projection IS NULL AND due <= ?1"
 _OPEN = "id NOT IN (SELECT task FROM labels)"
@@ -91,12 +91,18 @@ class Tasks:
         return [key for start in starts for (key,) in self.db.rows(query, start, projection)]
 
     def claim(self, count: int) -> list[tuple[int, str]]:
-        """Unread ones that no other worker will get for a while. Those never tried come first."""
-        return self.db.rows(
-            f"UPDATE tasks SET due = ?1 + {CLAIM_SECONDS} WHERE id IN (SELECT id FROM tasks "
-            f"WHERE {_CLAIMABLE} ORDER BY failures, shuffle LIMIT ?2) RETURNING id, url",
+        """Unread ones that no other worker will get for a while. Those never tried come first.
+
+        Each counts as failed until it is marked read, so an image that kills its worker goes last.
+        The order is random, or those that are claimed with it would never get their turn.
+        """
+        claimed = self.db.rows(
+            f"UPDATE tasks SET due = ?1 + max({CLAIM_SECONDS}, {PAUSE}), failures = failures + 1 "
+            f"WHERE id IN (SELECT id FROM tasks WHERE {_CLAIMABLE} ORDER BY failures, shuffle "
+            "LIMIT ?2) RETURNING id, url",
             *(time.time(), count),
         )
+        return random.sample(claimed, len(claimed))
 
     def any_to_claim(self) -> bool:
         return bool(self.db.rows(f"SELECT 1 FROM tasks WHERE {_CLAIMABLE} LIMIT 1", time.time()))
@@ -122,11 +128,11 @@ class Tasks:
             *(key, *size, projection, id, url),
         )
 
-    def mark_failed(self, id: int, url: str, problem: str) -> None:
+    def mark_failed(self, id: int, url: str, problem: str, *, if_unread: bool = False) -> None:
         self.db.rows(
-            f"UPDATE tasks SET projection = NULL, problem = ?, due = ? + {PAUSE}, "
-            "failures = failures + 1 WHERE id = ? AND url = ?",
-            *(problem, time.time(), id, url),
+            f"UPDATE tasks SET projection = NULL, problem = ?, due = ? + {PAUSE} "
+            "WHERE id = ? AND url = ? AND (projection IS NULL OR NOT ?)",
+            *(problem, time.time(), id, url, if_unread),
         )
 
     def counts(self) -> dict[str, int]:

@@ -67,18 +67,18 @@ class Crops:
     """How many of its different images have been used so far."""
     _alarms: deque[tuple[Example, Points]] = field(default_factory=lambda: deque(maxlen=512))
     _decoded: LRUCache[str, _Decoded] = field(default_factory=lambda: _decoded_cache())
+    _supply: Iterator[Example] | None = None
     _guard: threading.Lock = field(default_factory=threading.Lock)
     _drawing: threading.Lock = field(default_factory=threading.Lock)
 
     def batches(self, rng: np.random.Generator, loaders: int = 0) -> Iterator[Batch]:
         """With `loaders`, so many threads cut them, and the seed no longer settles which."""
-        supply = self._supply(rng)
-        streams = [self._batches(own, supply) for own in rng.spawn(loaders) or [rng]]
+        streams = [self._batches(own) for own in rng.spawn(loaders) or [rng]]
         return ahead(next, cycle(streams), loaders)
 
-    def _batches(self, rng: np.random.Generator, supply: Iterator[Example]) -> Iterator[Batch]:
+    def _batches(self, rng: np.random.Generator) -> Iterator[Batch]:
         """However few the real labels are, they give `REAL` of the crops."""
-        real, made = self._real(rng), self._made(rng, supply)
+        real, made = self._real(rng), self._made(rng)
         share = 1 if not self.synthetic else REAL if self.examples else 0
         crops: list[Crop] = []
         while True:
@@ -127,13 +127,7 @@ class Crops:
                 points = decoded.anchors.get(aim or 0, alarm)
                 yield _crop(self.task, decoded, points, self.view, rng)._replace(example=example)
 
-    def _supply(self, rng: np.random.Generator) -> Iterator[Example]:
-        assert self.synthetic
-        for count, example in enumerate(self.synthetic.stream(rng), 1):
-            self.synthetic_drawn = min(count, self.synthetic.training)
-            yield example
-
-    def _made(self, rng: np.random.Generator, supply: Iterator[Example]) -> Iterator[Crop]:
+    def _made(self, rng: np.random.Generator) -> Iterator[Crop]:
         assert self.synthetic
         # Drawing an image costs more than a crop of it, so a long run takes several from each.
         each = min(
@@ -141,7 +135,9 @@ class Crops:
         )
         while True:
             with self._drawing:  # a user's generator may seed numpy's global one
-                example = next(supply)
+                self._supply = self._supply or self.synthetic.stream(rng)
+                example = next(self._supply)
+                self.synthetic_drawn = min(self.synthetic_drawn + 1, self.synthetic.training)
             decoded = _decode(self.task, example, self.view, rng)
             for _ in range(max(each, self._visit(example))):
                 points = decoded.anchors.get(_aim(sorted(example.present), rng) or 0)

@@ -69,7 +69,8 @@ class Synthetic:
 
     def stream(self, rng: np.random.Generator) -> Iterator[Example]:
         """The training images, shuffled, round and round."""
-        return (self.example(at + at // 4) for at in cycle(rng.permutation(self.training).tolist()))
+        order = cycle(rng.permutation(self.training).tolist())
+        return map(self.example, (at + at // 4 for at in order))
 
     def sample(self, count: int = SAMPLED) -> list[Example]:
         return [self.example(at + at // 4) for at in range(min(count, self.training))]
