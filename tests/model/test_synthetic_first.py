@@ -77,6 +77,12 @@ def test_a_curve_is_followed_through_a_wrap_and_dashes_and_is_null_in_a_long_gap
     assert found[:245] == pytest.approx(path[:245], abs=1)
 
 
+def test_a_mark_beside_a_faded_stretch_is_no_part_of_the_curve():
+    rows = np.arange(400)
+    [found] = follow(inked(np.where((rows > 150) & (rows < 210), 45.0, 25.0)), 1)
+    assert np.isnan(found[151:210]).all() and np.nanmax(np.abs(found - 25)) < 1
+
+
 def test_a_gap_moves_no_curve_to_another_scale_or_another_curve():
     rows = np.arange(600.0)
     wrapped, step = (70 + (rows - 350).clip(0, 60)), np.where(rows < 300, 20, 85)

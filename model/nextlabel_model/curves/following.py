@@ -14,6 +14,7 @@ SEEN, STEEPEST = 0.3, 8  # a probability; columns a row, where no ink joins two 
 LONGEST_GAP = 24  # rows: a dash's gap, or a crossing. Beyond that nothing is made up
 TOUCHING, RUN_UP = 3, 10  # columns between two curves that meet; rows that give their headings
 NEAR, ANOTHER = 0.25, 12  # of the width; columns from a known curve, for a stroke to begin another
+ASTRAY, SHORTEST = 0.08, 100  # of the width; the rows of a stretch that may lie so far aside
 CLEARLY = 3  # columns by which those headings differ
 
 
@@ -25,6 +26,7 @@ def follow(ink: Bytes, count: int) -> list[Numbers]:
     ink, width = ink.copy(), ink.shape[1]
     found = np.stack([_centres(ink, _cheapest_path(ink)) for _ in range(count)])
     paths = [_bridged(centres, width) for centres in _dealt(found, width)]
+    paths = [_without_strays(path, width) for path in paths]
     for first, second in combinations(paths, 2):
         _cross(first, second, width)
     return sorted(paths, key=lambda path: next(iter(path[np.isfinite(path)]), np.inf))
@@ -110,6 +112,20 @@ def _bridged(centres: Numbers, width: int) -> Numbers:
         path[span] = np.interp(span, piece, centres[piece] + turns[at] * width)
     for before in np.flatnonzero(lost).tolist():
         path[rows[before] + 1 : rows[before + 1]] = np.nan
+    return path
+
+
+def _without_strays(path: Numbers, width: int) -> Numbers:
+    """Where the ink has faded, the path takes to a word or another curve for a few rows.
+
+    Such a stretch has a gap or a leap at both ends, and lies far to the side of its neighbours.
+    """
+    rows = np.flatnonzero(np.isfinite(path))
+    moves = np.abs(np.diff(path[rows]))
+    cuts = np.flatnonzero((np.diff(rows) > 1) | (moves > ASTRAY * width))
+    for before, last in pairwise(cuts.tolist()):
+        if last - before < SHORTEST and min(moves[before], moves[last]) > ASTRAY * width:
+            path[rows[before + 1 : last + 1]] = np.nan
     return path
 
 
