@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LABEL_STUDIO := .venv-label-studio/bin/label-studio
 
-.PHONY: demo test faults bench lint test-install install
+.PHONY: demo test test-long faults bench lint test-install install
 
 # Values reach the shell as variables, so that a space or a quote in one stays text.
 export IMAGES LABELS SHAPE AUTO PORT DATASETS
@@ -12,8 +12,8 @@ demo: install
 		$${LABELS:+--labels "$$LABELS"} $${SHAPE:+--shape "$$SHAPE"} $${PORT:+--port "$$PORT"} \
 		$(if $(filter-out 0 no false,$(AUTO)),--auto)
 
-test: install .venv/dev-installed .venv-s3/installed
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+test test-long: install .venv/dev-installed .venv-s3/installed
+	$(BIN)/pytest -n 3 --dist loadgroup -m '$(if $(filter test,$@),not )long' $(ARGS)
 
 faults: install .venv/dev-installed
 	FAULTS=200 ROUNDS=500 $(BIN)/pytest -s tests/faults

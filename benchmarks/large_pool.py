@@ -3,22 +3,25 @@
     .venv/bin/python benchmarks/large_pool.py [SIZE...]
 
 The features are made up in memory, of 8 x 8 patches, so that a sweep of the pool takes minutes.
+Times are CPU seconds on one thread.
 """
 
 import hashlib
 import resource
 import sys
 import tempfile
+import time
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import count
 from pathlib import Path
 
 import numpy as np
+import timing
 from keeping import kept
 from made_up import panels, varied
 from skactiveml.pool import CoreSet
-from timing import seconds
+from threadpoolctl import threadpool_limits
 
 from nextlabel.project import Project
 from nextlabel.settings import Settings
@@ -31,6 +34,7 @@ from nextlabel_model.learners.patches import whole_image
 from nextlabel_model.loop import Loop
 
 SIDE, LABELS, SAMPLED, COMPARED = 8, 20, 300, 50_000
+seconds = partial(timing.seconds, clock=time.process_time)
 
 
 @cache
@@ -105,6 +109,7 @@ def measure(size: int) -> dict[str, float]:
 
 
 def main() -> None:
+    threadpool_limits(1)
     for size in map(int, sys.argv[1:] or (5000, COMPARED, 500_000)):
         found = kept(f"large-pool/{size}", partial(measure, size))
         print(f"{size:,}:", *(f"{name} {own:,.2f}" for name, own in found.items()), sep="\n  ")

@@ -38,8 +38,8 @@ def pytest_runtest_setup(item):
     if "PYTEST_XDIST_WORKER" in os.environ:
         os.environ["OMP_NUM_THREADS"] = "1"
         torch.set_num_threads(1)
-        if item.nodeid.endswith("@alone") and os.nice(0) < 5:
-            os.nice(5)  # as the backend's read worker
+        if item.nodeid.endswith("@alone") and os.nice(0) < 12:
+            os.nice(12)  # below the backend's train worker, for which other tests wait
 
 
 @pytest.fixture(scope="session", autouse=True)

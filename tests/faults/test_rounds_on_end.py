@@ -46,6 +46,6 @@ def test_nothing_grows_faster_than_the_labels(studio, files, tmp_path):
     first, second = looks[: LOOKS // 2], looks[LOOKS // 2 :]
     for name in pids:  # in MiB; the peaks, since a training run comes and goes
         assert max(look[name] for look in second) < 1.15 * max(look[name] for look in first) + 100
-    assert max(look["keys"] for look in looks) < 40
+    assert max(look["keys"] for look in looks) < 60  # about ten, and four for each job under way
     for name in ("KiB", "rows"):
         assert second[-1][name] < 2.2 * first[-1][name]

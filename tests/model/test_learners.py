@@ -169,7 +169,9 @@ def test_a_loss_that_is_not_finite_gives_no_model(toys, features, labelled):
     ("architecture", "encoder", "name"),
     [
         *(
-            (architecture, "resnet18", ("masks", "boxes")[at % 2])
+            pytest.param(
+                architecture, "resnet18", ("masks", "boxes")[at % 2], marks=pytest.mark.long
+            )
             for at, architecture in enumerate(smp.MODEL_ARCHITECTURES_MAPPING)
             if architecture != "dpt"
         ),

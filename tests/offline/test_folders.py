@@ -127,6 +127,7 @@ print(int(truth[-1, -1] > 0), peak() - before)
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("learner", ["scout", "finetuned"])
 def test_a_scan_of_2000_by_40000_pixels_takes_bounded_memory(toys, learner):
     nextlabel.train(toys["masks"].root, "model", labels=4, learner=learner)
@@ -137,6 +138,7 @@ def test_a_scan_of_2000_by_40000_pixels_takes_bounded_memory(toys, learner):
     assert int(megabytes) < 1000
 
 
+@pytest.mark.long
 def test_synthetic_data_trains_a_model_that_ranks_and_a_budget_is_split(tmp_path, toys):
     root = str(toys["masks"].root)
     model = nextlabel.train(None, "model", synthetic=root)

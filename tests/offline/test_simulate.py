@@ -45,6 +45,7 @@ def test_the_report_draws_everything_itself_and_names_stay_text(tmp_path, toys, 
     assert (len(widths), min(widths) > 0, len(asked)) == (8, True, 1)
 
 
+@pytest.mark.long
 def test_whole_networks_can_be_simulated_and_can_rank(toys):
     root = toys["classes"].root
     options = {"start": 4, "batch": 14, "budget": 18, "seeds": 1, "learner": "finetuned"}

@@ -39,7 +39,7 @@ def add_backend(stage):
     return stage.call("POST", "/api/ml", json=body)
 
 
-@pytest.mark.parametrize("prelabel", [False, True])
+@pytest.mark.parametrize("prelabel", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_the_command_and_the_settings_page_end_alike_and_both_are_undone(
     backend, new_stage, panels, prelabel
 ):

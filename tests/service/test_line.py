@@ -113,7 +113,11 @@ def test_an_export_runs_with_no_torch_and_what_is_spooled_arrives_once(line, tmp
     imported = set(re.findall(r"\| +(\w+)\n", done.stderr))
     needed = {name.lower() for module in imported for name in homes.get(module, ())}
     ours = {re.match(r"[\w-]+", one)[0] for one in requires("nextlabel") if "extra" not in one}
-    listed = {*(ROOT / "docker/runner.txt").read_text().split(), "pydantic", "pydantic-core"}
+    listed = {
+        *re.findall(r"[\w-]+", (ROOT / "docker/runner.txt").read_text()),
+        "pydantic",
+        "pydantic-core",
+    }
     assert {name.replace("_", "-") for name in needed} & ours <= listed | {"rich", "anyio", "h11"}
 
     [spool] = line.backend.settings.data_dir.glob("cameras/*/*/spool")
@@ -196,6 +200,7 @@ def test_the_runner_recovers_from_a_new_supplier_and_loses_no_frame(line, tmp_pa
     assert "belt" in [camera["camera"] for camera in line.status()["cameras"]]
 
 
+@pytest.mark.long
 def test_phrases_propose_until_a_model_does_better(backend, new_stage, toys, browser):
     dataset, config = toys["boxes"], write_config("box", ["wide", "tall"])
     stage = new_stage(backend, dataset.pool[:12], dataset, config=config)

@@ -2,10 +2,13 @@
 
 import json
 
+import pytest
+
 from nextlabel.labelstudio.templates import write_config
 from toys import write_toys
 
 
+@pytest.mark.long
 def test_a_batch_of_wrong_labels_yields_a_rejected_version(tmp_path, backend, new_stage):
     dataset = write_toys(tmp_path, "classes", 94)
     stage = new_stage(

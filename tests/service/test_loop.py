@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 
 import httpx
+import pytest
 
 from inbox import SECRET
 from nextlabel.jobs.board import open_board
@@ -96,6 +97,7 @@ def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_s
         assert not [secret for secret in secrets if secret.encode() in path.read_bytes()]
 
 
+@pytest.mark.long
 def test_adding_and_renaming_labels_keeps_what_was_learned(backend, new_stage, toys):
     def configure(*labels):
         config = write_config("box", labels)

@@ -138,6 +138,7 @@ def test_a_wrong_token_is_named_in_label_studio_and_a_killed_server_leaves_nothi
         eventually(lambda: not any(map(alive, started)))
 
 
+@pytest.mark.long
 def test_the_loop_outlives_its_redis_its_workers_and_lost_webhooks(studio, tmp_path, new_stage):
     # The bundled Valkey, a socket path that is too long, no password and a legacy token.
     variables = {

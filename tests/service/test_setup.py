@@ -13,6 +13,7 @@ from nextlabel.processes import NEXTLABEL, Child
 from stage import ROOT, eventually, need
 
 
+@pytest.mark.long
 def test_the_demo_learns_by_itself_with_a_simulated_annotator(
     tmp_path, panels, label_studio_program
 ):

@@ -40,7 +40,10 @@ def overlap_on_screen(page):
 
 @pytest.mark.parametrize(
     ("shape", "separate"),
-    [*((shape, False) for shape in KINDS), *((shape, True) for shape in TOOLS)],
+    [
+        *((shape, False) for shape in KINDS),
+        *(pytest.param(shape, True, marks=pytest.mark.long) for shape in TOOLS),
+    ],
 )
 def test_a_proposal_lies_on_the_object_and_is_learned_from_once_submitted(
     page, backend, new_stage, toys, shape, separate

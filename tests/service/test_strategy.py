@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
+
 from nextlabel.demo.services import local_backend
 from nextlabel.labelstudio.templates import write_config
 from stage import nextlabel
 
 
+@pytest.mark.long
 def test_a_budget_begins_at_random_and_status_forecasts_the_rest(tmp_path, studio, new_stage, toys):
     variables = {
         "NEXTLABEL_STRATEGY": "bald",

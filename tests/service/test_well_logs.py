@@ -6,6 +6,7 @@ import sys
 
 import lasio
 import numpy as np
+import pytest
 from PIL import Image
 
 from nextlabel.demo.annotator import SimulatedAnnotator
@@ -19,6 +20,7 @@ sys.path.append(str(ROOT / "benchmarks"))
 from stand_in import scan
 
 
+@pytest.mark.long
 def test_the_guide_goes_from_nothing_to_a_las_file(studio, tmp_path):
     guide, made = (ROOT / "docs/well-logs.md").read_text(), scan(0, 1, 640)
     (tmp_path / "scans").mkdir()

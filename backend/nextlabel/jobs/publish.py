@@ -46,7 +46,8 @@ def publish(
     queue = [(pick.task, pick.reason) for pick in project.picks.queue()]
     front = _stale_head(pins, [pick for pick in queue if pick[1] in PINNED])
     head = _stale_head(batch, [pick for pick in queue if pick[1] not in PINNED])
-    if queue and not head and not ranks.row_ids(project.studio, queue[0][0], title):
+    relies = len(head) < len(batch) or not head  # on rows of earlier rounds
+    if queue and relies and not ranks.row_ids(project.studio, queue[0][0], title):
         project.picks.unrank(task for task, _ in queue)  # someone deleted the predictions
         queue, front, head = [], pins, batch
 

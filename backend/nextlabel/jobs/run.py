@@ -46,6 +46,8 @@ def wire(job: Job) -> None:
         if follow_backends(job.project):
             if job.project.wiring != before:
                 log.info("Project %d is connected.", job.project.id)
+            # `connect` may have done the wiring before this job began.
+            if job.project.wiring != before or not job.project.db.note("listed"):
                 job.ask("list")
                 job.ask("rank")
             return
