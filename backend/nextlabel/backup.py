@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from nextlabel.errors import DamagedProject, NextlabelError
+from nextlabel.errors import NextlabelError
 from nextlabel.project import Project, stored_keys
 from nextlabel.settings import Settings
 from nextlabel.store.picks import Picks
@@ -22,15 +22,17 @@ def back_up(settings: Settings, out: Path, tell: Callable[[str], None]) -> None:
     out.chmod(0o700)
     if settings.password_file.exists():
         shutil.copy2(settings.password_file, out)
-    (draft := out / ".unfinished").mkdir()
-    faults = []
+    draft, faults = out / "unfinished", []
     for key in keys:
         tell(f"Copying projects/{key} ...")
         try:
-            _copy(Project(settings, key), draft / key)
-        except DamagedProject as error:
+            _copy(project := Project(settings, key), draft / key)
+            project.versions.check()  # or a good backup might make way for a bad one
+        except NextlabelError as error:
             faults.append(str(error))
             shutil.rmtree(draft / key, ignore_errors=True)
+    if len(faults) == len(keys):
+        raise NextlabelError(f"{' '.join(faults)} No backup was made.")
     draft.rename(out / "projects")
     if faults:
         raise NextlabelError(f"{' '.join(faults)} The backup holds the other projects.")
@@ -38,7 +40,7 @@ def back_up(settings: Settings, out: Path, tell: Callable[[str], None]) -> None:
 
 def _copy(project: Project, folder: Path) -> None:
     """In this order, all that a version or the database refers to is there."""
-    folder.mkdir()
+    folder.mkdir(parents=True)
     project.versions.copy_to(folder / "versions")
     with project.lock("tasks"):  # a camera's frame is deleted once it is seen among the tasks
         db = project.db.copy_to(folder / "state.sqlite")

@@ -24,7 +24,7 @@ class LabelStudioSlow(LabelStudioError):
 
 
 class DamagedProject(NextlabelError):
-    """A project's database cannot be read. The other projects are not affected."""
+    """One of a project's files cannot be read. The other projects are not affected."""
 
 
 class ProjectGone(NextlabelError):

@@ -81,3 +81,12 @@ def test_a_restored_backup_catches_up_and_a_second_backend_is_refused(backend, n
     other = backend.settings.model_copy(update={"data_dir": tmp_path / "other"})
     with pytest.raises(NextlabelError, match="has a nextlabel already"):
         connect(other, stage.id, "http://second.test")
+
+
+@pytest.mark.parametrize("file", ["serving.json", "v1/manifest.json", "v2/weights.safetensors"])
+def test_a_damaged_version_is_named_and_makes_no_backup(tmp_path, file):
+    project = unpacked(FORMAT, tmp_path / "data")
+    (project.versions.directory / file).write_text("[]")
+    with pytest.raises(NextlabelError, match=f"{file} .* Restore it.*No backup was made"):
+        back_up(project.settings, tmp_path / "backup", print)
+    assert not (tmp_path / "backup/projects").exists()

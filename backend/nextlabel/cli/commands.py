@@ -150,7 +150,7 @@ def backup(out: Annotated[Path, typer.Option(help="A new folder.")]) -> None:
     from nextlabel.backup import back_up
 
     back_up(load_settings(), out.expanduser(), typer.echo)
-    typer.echo(f"To restore it, stop the backend and put {out} in the data directory's place.")
+    typer.echo(f"To restore, stop the backend and put a copy of {out} in its directory's place.")
 
 
 @app.command()

@@ -132,6 +132,7 @@ def open_project(id: int | None) -> "Project":
 
     settings = load_settings()
     if id is None and len(ids := sorted(known_keys(settings))) != 1:
-        there = f"projects {', '.join(map(str, ids))}" if ids else "no project"
-        raise NextlabelError(f"{settings.data_dir} holds {there}. Name one with --project.")
+        there = f"projects {', '.join(map(str, ids))}. Name one with --project"
+        none = "no project. Run `nextlabel connect`, or set NEXTLABEL_DATA_DIR to the backend's"
+        raise NextlabelError(f"{settings.data_dir} holds {there if ids else none}.")
     return known_project(settings, id or ids[0])

@@ -72,7 +72,11 @@ class Database:
         if not found and path.with_name("versions").exists():
             raise self._damaged("it is empty")
         if found not in (0, FORMAT):
-            fix = "Upgrade it" if found > FORMAT else f"Delete {path.parent}, and connect again"
+            fix = (
+                "Upgrade nextlabel"
+                if found > FORMAT
+                else f"Delete {path.parent}, and connect again"
+            )
             raise NextlabelError(
                 f"{path} has format {found}, and this nextlabel reads {FORMAT}. {fix}."
             )

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import load_file, save
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import DamagedProject, NextlabelError
 from nextlabel.store.labels import Label
 from nextlabel_model.files import write_whole
 from nextlabel_model.promotion import Verdict
@@ -54,14 +54,16 @@ class Versions:
 
     def names(self) -> list[str]:
         """Oldest first."""
-        return sorted((path.name for path in self.directory.glob("v*")), key=lambda n: int(n[1:]))
+        names = (path.name for path in self.directory.glob("v*") if path.name[1:].isdecimal())
+        return sorted(names, key=lambda name: int(name[1:]))
 
     def serving(self) -> str | None:
         return self.pointer().serving
 
     def pointer(self) -> Pointer:
         path = self.directory / "serving.json"
-        return Pointer(**json.loads(path.read_bytes())) if path.exists() else Pointer()
+        with _naming_damage(path):
+            return Pointer(**json.loads(path.read_bytes())) if path.exists() else Pointer()
 
     def manifest(self, name: str) -> Manifest:
         return _cached_manifest(self.directory / name)
@@ -158,6 +160,13 @@ class Versions:
                 if old and name not in (pointer.serving, pointer.next):
                     (self.directory / name / "weights.safetensors").unlink()
 
+    def check(self) -> None:
+        """Raise unless every manifest can be read, and the weights that serve."""
+        for name in self.names():
+            read_manifest(self.directory / name)
+        if name := self.serving():
+            self.weights(name)
+
     def copy_to(self, directory: Path) -> None:
         """Nothing is promoted or pruned meanwhile."""
         if self.directory.exists():
@@ -206,16 +215,22 @@ def read_weights(folder: Path) -> dict[str, NDArray[Any]]:
 
 def read_manifest(folder: Path) -> Manifest:
     path = folder / "manifest.json"
-    try:
+    with _naming_damage(path):
         manifest: Manifest = json.loads(path.read_bytes())
-    except ValueError:
-        raise NextlabelError(f"{path} is damaged. Restore it from a backup.") from None
-    if manifest["format"] > FORMAT:
-        raise NextlabelError(
-            f"{path} has format {manifest['format']}, and this nextlabel reads up to {FORMAT}. "
-            "Upgrade it."
-        )
+        if manifest["format"] > FORMAT:
+            raise NextlabelError(
+                f"{path} has format {manifest['format']}, and this nextlabel reads up to {FORMAT}. "
+                "Upgrade nextlabel."
+            )
     return manifest
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (FileNotFoundError, KeyError, TypeError, ValueError):
+        raise DamagedProject(f"{path} is damaged or gone. Restore it from a backup.") from None
 
 
 _cached_manifest = lru_cache(16)(read_manifest)  # a version never changes

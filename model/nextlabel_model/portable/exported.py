@@ -63,7 +63,8 @@ class Exported:
                 f"The model in {folder} is damaged ({error!s:.200}). Export it again."
             ) from None
         raise ModelError(
-            f"{folder} has format {facts['format']}, and this nextlabel reads {FORMAT}. Upgrade it."
+            f"{folder} has format {facts['format']}, and this nextlabel reads {FORMAT}. "
+            "Upgrade nextlabel."
         )
 
     def predict(self, frame: Frame, unseen: int | None = None) -> Any:
