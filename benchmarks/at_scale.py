@@ -23,7 +23,7 @@ from typing import Any
 
 from crowd import under_load
 from interfaces import time_commands, time_routes
-from keeping import RESULTS, kept
+from keeping import kept, settings_in
 from live_loop import LABEL_STUDIO
 from made_up import panels, varied
 from rich.progress import track
@@ -39,7 +39,6 @@ from nextlabel.listing import sync_tasks
 from nextlabel.models import features, write_projection
 from nextlabel.offline.reading import kept_projection
 from nextlabel.project import Project
-from nextlabel.settings import Settings
 from nextlabel.wiring import connect
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.datasets.images import open_frame
@@ -71,7 +70,7 @@ def image_host(data: Dataset) -> Iterator[str]:
 
 def make_up_features(project: Project, data: Dataset) -> None:
     real, frames = (
-        Settings(data_dir=RESULTS / "at-scale/data"),
+        settings_in("at-scale/data"),
         [open_frame(data.image_path(name)) for name in data.pool],
     )
     projection, cache = kept_projection(real, data.root.name, frames), features(project.settings)

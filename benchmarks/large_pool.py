@@ -69,7 +69,7 @@ def key_of(id: int) -> str:
 def measure(size: int) -> dict[str, float]:
     (projection, known), features, times = originals(), MadeUp(None, choose_device()), {}
     with tempfile.TemporaryDirectory() as folder:
-        project = Project(Settings(data_dir=Path(folder)), "1.1")
+        project = Project(Settings().model_copy(update={"data_dir": Path(folder)}), "1.1")
         tasks, urls = project.tasks, [(id, f"/data/upload/1/{id}.jpg") for id in range(size)]
         times["list the tasks"] = seconds(partial(tasks.add, urls))
         project.db.each(

@@ -58,7 +58,10 @@ def match(
 ) -> list[Match]:
     """Nothing is changed until every row has been understood."""
     sync_tasks(project)
-    archive = Archive(project.config().control.picture, list_tasks(project.studio, project.id))
+    tasks = list_tasks(project.studio, project.id)
+    if all(entry.task for entry, _ in entries):  # their data takes long to list, and is not needed
+        tasks = ({"id": id, "data": {}} for id in project.tasks.ids())
+    archive = Archive(project.config().control.picture, tasks)
     matches, new, held = [], dict[str, NewFrame](), 0
     for entry, path in entries:
         tick()
