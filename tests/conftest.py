@@ -23,6 +23,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 
 SECOND_STUDIO = {"dashboard", "doctor", "line", "review", "server", "shapes", "well_logs"}
+SECOND_STUDIO |= {"ml_backend", "storage", "strategy"}
 
 
 @pytest.hookimpl(tryfirst=True)

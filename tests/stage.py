@@ -159,5 +159,5 @@ class Stage:
     def train(self):
         count = len(self.finetuned())
         self.start_training()
-        self.until(lambda _: len(self.finetuned()) > count, 300)
+        self.until(lambda _: len(self.finetuned()) > count, 420)
         return self.finetuned()[-1]

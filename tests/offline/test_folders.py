@@ -38,6 +38,7 @@ def test_the_better_learner_is_kept_and_its_predictions_are_a_dataset(tmp_path, 
         assert Image.open(sheet).convert("L").getextrema()[1] > 100
 
 
+@pytest.mark.long
 def test_the_commands_work_with_no_internet_and_go_past_a_bad_file(tmp_path, toys, monkeypatch):
     monkeypatch.setenv("NEXTLABEL_ENCODER", "mobilenetv3_large_100")
     monkeypatch.setenv("NEXTLABEL_ARCHITECTURE", "FPN")

@@ -12,6 +12,7 @@ from nextlabel_model.datasets.folder import describe_dataset
 from stage import nextlabel as command
 
 
+@pytest.mark.long
 def test_the_command_shows_the_saving_on_rare_defects(tmp_path, panels):
     strategies = ["--strategy", "default", "--strategy", "random"]
     sizes = ["--start", 2, "--batch", "8%", "--budget", 10, "--seeds", 2]

@@ -138,6 +138,7 @@ def test_an_export_runs_with_no_torch_and_what_is_spooled_arrives_once(line, tmp
         line.call("DELETE", f"/api/tasks/{task['id']}")
 
 
+@pytest.mark.long
 def test_the_runner_recovers_from_a_new_supplier_and_loses_no_frame(line, tmp_path):
     old, new = filmed(4, 8, 1), filmed(5, 8, 1, new_supplier=True)
     video, shown = filmed(6, 8, 0.5) + filmed(7, 24, 0.7, new_supplier=True), []

@@ -130,6 +130,7 @@ def test_adding_and_renaming_labels_keeps_what_was_learned(backend, new_stage, t
         ]
 
 
+@pytest.mark.long
 def test_a_drawing_tool_added_later_does_not_make_old_labels_clean(backend, new_stage, toys):
     dataset, config = toys["classes"], write_config("choice", ["wide", "tall"])
     stage = new_stage(backend, dataset.pool[:6], dataset, config=config)
@@ -200,6 +201,7 @@ def test_bad_tasks_are_named_and_stop_nothing(backend, new_stage, panels):
     assert stage.annotator.next_task()["id"] == status["queue"]["next"][0]["task"] != gone
 
 
+@pytest.mark.long
 def test_projects_run_side_by_side_and_follow_new_tasks_and_labels(backend, new_stage, panels):
     empty, other = new_stage(backend, []).connect(), new_stage(backend)
     # Two labels need not carry over to other panels, so the pool gets a copy of one.

@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL import Image
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import DamagedProject, NextlabelError
 from nextlabel.models import features
 from nextlabel.offline.folders import Place, find_images, offline_settings, skipping
 from nextlabel.pictures import sheet
@@ -95,7 +95,7 @@ def load(model: Place) -> Model:
         manifest = read_manifest(folder)
         keeping_nothing = replace(features(offline_settings()), directory=None)
         return Model(restore(manifest, read_weights(folder), keeping_nothing), manifest)
-    except (FileNotFoundError, NotADirectoryError, KeyError, TypeError, ValueError):
+    except (DamagedProject, NotADirectoryError, KeyError, TypeError, ValueError):
         raise NextlabelError(
             f"{folder} holds no model, or a damaged one. Give a folder that "
             "`nextlabel train` or `export` wrote, or one of a project's versions."
