@@ -67,6 +67,7 @@ def test_earlier_edited_deleted_empty_and_skipped_answers_are_followed(backend, 
     assert "nextlabel" not in {row["model_version"] for row in stage.rows(skipped["id"])}
 
 
+@pytest.mark.long
 def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_stage, panels):
     stage = new_stage(backend, panels.pool)
     stage.label(*stage.split[:5], *stage.clean[:5])
