@@ -39,8 +39,8 @@ def pytest_runtest_setup(item):
     if "PYTEST_XDIST_WORKER" in os.environ:
         os.environ["OMP_NUM_THREADS"] = "1"
         torch.set_num_threads(1)
-        if item.nodeid.endswith("@alone") and os.nice(0) < 12:
-            os.nice(12)  # below the backend's train worker, for which other tests wait
+        # Niceness ends at 19, so from 16 one test's train worker cannot be starved by another's.
+        os.nice(max((19 if item.nodeid.endswith("@alone") else 16) - os.nice(0), 0))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -108,19 +108,31 @@ def inbox():
         yield server
 
 
-@pytest.fixture(scope="session")
-def backend(tmp_path_factory, studio, inbox):
+def start_backend(tmp_path_factory, studio, inbox, steps):
     """Driven by webhooks alone, behind a password, with a personal access token."""
     variables = {
         "LABEL_STUDIO_API_KEY": personal_token(studio),
         "BASIC_AUTH_PASS": PASSWORD,
         "NEXTLABEL_SYNC_SECONDS": "86400",
         "NEXTLABEL_RETRAIN_LABELS": "1000",
-        "NEXTLABEL_TRAIN_STEPS": "70",
+        "NEXTLABEL_TRAIN_STEPS": str(steps),
+        "NEXTLABEL_TRAIN_MINUTES": "30",  # or the outcome would depend on the machine's load
         "NEXTLABEL_OWNER": "Quality",
         "NEXTLABEL_NOTIFY": inbox.address,
     }
-    with local_backend(studio, tmp_path_factory.mktemp("nextlabel"), variables) as running:
+    return local_backend(studio, tmp_path_factory.mktemp("nextlabel"), variables)
+
+
+@pytest.fixture(scope="session")
+def backend(tmp_path_factory, studio, inbox):
+    with start_backend(tmp_path_factory, studio, inbox, 30) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def thorough(tmp_path_factory, studio, inbox):
+    """A backend that trains for long enough to learn something."""
+    with start_backend(tmp_path_factory, studio, inbox, 70) as running:
         yield running
 
 

@@ -23,6 +23,7 @@ from nextlabel.status import project_status
 ROOT = Path(__file__).parents[1]
 PASSWORD, SECOND = "a-test-password", "second@example.com"
 CONFIG = write_config("brush", ["split"])
+HANGS = 420  # seconds that end a wait. They are no claim about speed
 
 
 def need(present, what):
@@ -30,8 +31,7 @@ def need(present, what):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is missing")
 
 
-def eventually(condition, seconds=150, explain=lambda: ""):
-    """The limit only ends a test that hangs: it is no claim about speed."""
+def eventually(condition, seconds=HANGS, explain=lambda: ""):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, f"It never came true. {explain()}"
@@ -111,11 +111,11 @@ class Stage:
     def status(self):
         return project_status(self.project)
 
-    def until(self, condition, seconds=150):
+    def until(self, condition):
         def explain():
             return f"{self.status()}\n{self.backend.log.read_text()[-3000:]}"
 
-        return eventually(lambda: condition(self.status()), seconds, explain)
+        return eventually(lambda: condition(self.status()), explain=explain)
 
     def settle(self, verified=None):
         """Wait until no job runs or waits."""
@@ -159,5 +159,5 @@ class Stage:
     def train(self):
         count = len(self.finetuned())
         self.start_training()
-        self.until(lambda _: len(self.finetuned()) > count, 420)
+        self.until(lambda _: len(self.finetuned()) > count)
         return self.finetuned()[-1]

@@ -50,7 +50,7 @@ def _copy(project: Project, folder: Path) -> None:
     # By the time of a restore, Label Studio has other ranks, and may know later versions under the
     # numbers that the copy would give out again.
     db.rows("DELETE FROM notes WHERE name IN ('instance', 'exported')")
-    Picks(db).unrank(pick.task for pick in Picks(db).queue())
+    Picks(db).unrank_queue()
 
 
 def _copy_files(project: Project, pattern: str, folder: Path) -> None:

@@ -9,12 +9,13 @@ from redis import RedisError
 
 from nextlabel.budget import budget_status
 from nextlabel.correction_rate import correction_rates
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import DamagedProject, NextlabelError
 from nextlabel.history import describe_versions
 from nextlabel.jobs.alerts import raised_alerts
 from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
-from nextlabel.project import Project
+from nextlabel.project import Project, known_keys
 from nextlabel.schedule import labels_lack, lacks_first_version, training_waits_for
+from nextlabel.settings import Settings
 from nextlabel.store.labels import Label
 
 SHOWN, CAMERA_SECONDS, DAMAGE_SECONDS = 10, 7 * 86400, 86400
@@ -64,6 +65,17 @@ def project_status(project: Project) -> dict[str, Any]:
         "raised": sorted(raised),
         "alerts": [*raised.values(), *_alerts(project)],
     }
+
+
+def every_status(settings: Settings) -> tuple[list[dict[str, Any]], dict[int, str]]:
+    """By id: that of each whole project, and what is wrong with each damaged one."""
+    statuses, damaged = [], {}
+    for id, key in sorted(known_keys(settings).items()):
+        try:
+            statuses.append(project_status(Project(settings, key)))
+        except DamagedProject as error:
+            damaged[id] = str(error)
+    return statuses, damaged
 
 
 def _queue_waits_for(project: Project) -> str:

@@ -37,8 +37,10 @@ def connect(
     parse_config(facts["label_config"])
     project = Project(settings, project_key(facts))
     with project.lock("wiring"):
-        _refuse_if_taken(project, _backends(project), backend_url)
-        backend = _add_backend(project, backend_url)
+        backends = _backends(project)
+        _refuse_if_taken(project, backends, backend_url)
+        ours = next((one for one in backends if _is_ours(project, one, backend_url)), None)
+        backend = _add_backend(project, backend_url, ours)
         add_marks(project, [UNUSABLE] * unusable + [REVIEW] * review)
         if _reports(backend, VERSION_PREFIX) and not _reports(backend, project.version_prefix):
             raise NextlabelError(
@@ -93,19 +95,22 @@ def disconnect(project: Project) -> None:
 def _refuse_if_taken(project: Project, backends: list[Json], url: str) -> None:
     """Two backends would each put their own picks in front of the other's, round after round."""
     for backend in backends:
-        ours = (
-            backend["url"].rstrip("/") == url.rstrip("/")
-            or backend["id"] == (project.wiring or {}).get("backend")
-            or _reports(backend, project.version_prefix)
-        )
-        if _reports(backend, VERSION_PREFIX) and not ours:
+        if _reports(backend, VERSION_PREFIX) and not _is_ours(project, backend, url):
             raise NextlabelError(
                 f"Project {project.id} has a nextlabel already, at {backend['url']}. Disconnect "
                 "that one, or remove it under Settings > Model, and then connect again."
             )
 
 
-def _add_backend(project: Project, url: str) -> Json:
+def _is_ours(project: Project, backend: Json, url: str) -> bool:
+    return (
+        backend["url"].rstrip("/") == url.rstrip("/")
+        or backend["id"] == (project.wiring or {}).get("backend")
+        or _reports(backend, project.version_prefix)
+    )
+
+
+def _add_backend(project: Project, url: str, instead_of: Json | None) -> Json:
     body: Json = {"project": project.id, "url": url}
     if password := project.settings.password():
         body |= {
@@ -113,11 +118,9 @@ def _add_backend(project: Project, url: str) -> Json:
             "basic_auth_user": project.settings.basic_auth_user,
             "basic_auth_pass": password,
         }
-    wired = (project.wiring or {}).get("backend")
-    same = [b for b in _backends(project) if b["url"].rstrip("/") == url or b["id"] == wired]
     try:
-        if same:
-            backend: Json = project.studio.call("PATCH", f"/api/ml/{same[0]['id']}", json=body)
+        if instead_of:
+            backend: Json = project.studio.call("PATCH", f"/api/ml/{instead_of['id']}", json=body)
         else:
             backend = project.studio.call("POST", "/api/ml", json=body | {"title": TITLE})
     except LabelStudioError as error:
@@ -181,7 +184,7 @@ def _wire(project: Project, facts: Json, backend: Json) -> None:
     if earlier and earlier["url"] != backend["url"]:
         _remove_webhooks(project, earlier["url"])
     if not earlier or earlier["title"] != backend["title"]:
-        project.picks.unrank(pick.task for pick in project.picks.queue())
+        project.picks.unrank_queue()
     # Noted before the changes, so that they can be undone, and marked done after them.
     wiring = {"backend": None, "title": backend["title"], "url": backend["url"]}
     project.db.set_note("wiring", wiring | {"replaced": replaced})

@@ -13,13 +13,12 @@ from faults.injections import DECK, FAULTS
 from faults.rig import Rig
 from nextlabel.status import project_status
 from nextlabel.store.versions import labels_of
-from stage import eventually
+from stage import HANGS, eventually
 
 COUNT, SEED = int(os.environ.get("FAULTS", 0)), int(os.environ.get("SEED", 0))
 FEW = ["kill -9 of a worker", "Redis wiped", "500", "a full disk", "truncated weights"]
 PACE = 4  # seconds a label
-# Among other tests the cores are crowded, and the limit only ends a run that hangs.
-SECONDS = 60 if COUNT else 150
+SECONDS = 60 if COUNT else HANGS  # among other tests, the cores are crowded
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs /proc and prlimit")
 
@@ -30,7 +29,7 @@ def rig(studio, files, tmp_path_factory):
         yield rig.start(studio, files, tmp_path_factory.mktemp("faults"), 100 + 4 * COUNT, SEED)
 
 
-@pytest.mark.timeout(420 + 60 * COUNT)
+@pytest.mark.timeout(720 + 60 * COUNT)
 def test_the_loop_outlasts_faults_and_harms_nothing(rig):
     rng, project, recoveries = random.Random(SEED), rig.project, defaultdict(list)
 
@@ -70,8 +69,8 @@ def test_the_loop_outlasts_faults_and_harms_nothing(rig):
     eventually(lambda: len(project.labels.verified()) == len(rig.crew.record), explain=explain)
     project.db.set_note("training_requested", True)
     rig.board.ask("rank", project.key)
-    eventually(learned, 300, explain)
-    eventually(lambda: (tasks := project.tasks.counts())["read"] == tasks["total"], 300, explain)
+    eventually(learned, explain=explain)
+    eventually(lambda: (tasks := project.tasks.counts())["read"] == tasks["total"], explain=explain)
     checks.no_secret_shows(rig)
     print(f"\n{len(rig.crew.record)} labels, {len(project.versions.names())} versions")
     for name, seconds in recoveries.items():

@@ -45,7 +45,7 @@ def line(tmp_path_factory, backend, new_stage, inbox):
     for name in names[100:]:
         (stage.folder / name).write_bytes(dataset.image_path(name).read_bytes())
     stage.import_images()
-    stage.until(lambda _: stage.project.db.note("suspects") is not None, 540)
+    stage.until(lambda _: stage.project.db.note("suspects") is not None)
     stage.settle()
     return stage
 

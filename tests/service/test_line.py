@@ -210,7 +210,7 @@ def test_phrases_propose_until_a_model_does_better(backend, new_stage, toys, bro
     dashboard.goto(f"{backend.url}/dashboard/{stage.id}")
     dashboard.get_by_label("wide").fill("a blue oval")
     dashboard.get_by_role("button", name="Use these phrases").click()
-    [version] = stage.until(lambda status: status["versions"], 300)
+    [version] = stage.until(lambda status: status["versions"])
     assert (version["learner"], version["labels"]) == ("phrases", 0)
     task = stage.annotator.next_task()
     drawn = stage.control.read(task["predictions"][0]["result"], (128, 192))

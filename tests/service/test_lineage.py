@@ -9,10 +9,10 @@ from toys import write_toys
 
 
 @pytest.mark.long
-def test_a_batch_of_wrong_labels_yields_a_rejected_version(tmp_path, backend, new_stage):
+def test_a_batch_of_wrong_labels_yields_a_rejected_version(tmp_path, thorough, new_stage):
     dataset = write_toys(tmp_path, "classes", 94)
     stage = new_stage(
-        backend, dataset.pool, dataset, config=write_config("choice", ["wide", "tall"])
+        thorough, dataset.pool, dataset, config=write_config("choice", ["wide", "tall"])
     )
 
     def import_labels(tasks, swap):

@@ -68,8 +68,8 @@ def test_earlier_edited_deleted_empty_and_skipped_answers_are_followed(backend, 
 
 
 @pytest.mark.long
-def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool)
+def test_training_serves_on_and_never_builds_on_a_withdrawn_label(thorough, new_stage, panels):
+    stage = new_stage(thorough, panels.pool)
     stage.label(*stage.split[:5], *stage.clean[:5])
     stage.connect().settle(verified=10)
     stage.start_training()
@@ -94,12 +94,12 @@ def test_training_serves_on_and_never_builds_on_a_withdrawn_label(backend, new_s
     assert tasks_of(second["trained_on"]) > tasks_of(first["trained_on"][1:]) | tasks_of(late)
 
     secrets = [PASSWORD, SECRET, stage.studio.token, personal_token(stage.studio)]
-    for path in [backend.log, *stage.project.directory.rglob("*.json"), stage.project.db._path]:
+    for path in [thorough.log, *stage.project.directory.rglob("*.json"), stage.project.db._path]:
         assert not [secret for secret in secrets if secret.encode() in path.read_bytes()]
 
 
 @pytest.mark.long
-def test_adding_and_renaming_labels_keeps_what_was_learned(backend, new_stage, toys):
+def test_adding_and_renaming_labels_keeps_what_was_learned(thorough, new_stage, toys):
     def configure(*labels):
         config = write_config("box", labels)
         stage.call("PATCH", f"/api/projects/{stage.id}", json={"label_config": config})
@@ -107,7 +107,7 @@ def test_adding_and_renaming_labels_keeps_what_was_learned(backend, new_stage, t
         return stage.settle()
 
     dataset = toys["boxes"]
-    stage = new_stage(backend, dataset.pool, dataset, config=write_config("box", ["wide", "tall"]))
+    stage = new_stage(thorough, dataset.pool, dataset, config=write_config("box", ["wide", "tall"]))
     annotations = stage.label(*stage.split[:16])
     stage.connect().settle(verified=16)
     first = stage.train()

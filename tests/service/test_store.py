@@ -3,15 +3,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nextlabel.backup import back_up
+from nextlabel.dashboard.app import create_dashboard
 from nextlabel.errors import NextlabelError
 from nextlabel.history import release, roll_back
 from nextlabel.jobs.publish import _stale_head
 from nextlabel.project import Project, known_project, known_projects
 from nextlabel.schedule import changed_labels, training_run, training_waits_for
+from nextlabel.server.metrics import measure
 from nextlabel.settings import Settings
 from nextlabel.store.labels import Label, label_digest
 from nextlabel.store.lineage import warm_starts
@@ -186,12 +189,33 @@ def test_claims_are_shared_out_and_an_image_that_kills_its_worker_holds_up_no_ot
     assert tasks.counts() == {"total": 9, "read": 1, "unreadable": 0}
 
 
-@pytest.mark.parametrize("kept", [0, 10, 5000])
-def test_a_damaged_database_is_named_and_stops_no_other_project(project, tmp_path_factory, kept):
+def test_an_image_that_is_being_read_holds_back_the_drift_check(project):
+    tasks = project.tasks
+    tasks.add((id, f"{id}.png") for id in range(1, 7))
+    claimed = dict(tasks.claim(6))
+    for id in (1, 3, 5, 6):
+        tasks.mark_read(id, claimed[id], f"key {id}", (1, 1), "p")
+    tasks.mark_failed(2, claimed[2], "it is no image")
+    assert tasks.read_until() == 3
+    assert set(tasks.some_read("p", 400)) == {"key 1", "key 3", "key 5", "key 6"}
+    tasks.mark_read(4, claimed[4], "key 4", (1, 1), "p")
+    assert tasks.read_until() == 6
+
+
+@pytest.mark.parametrize(
+    ("file", "kept"),
+    [("state.sqlite", kept) for kept in (0, 10, 5000)]
+    + [("versions/serving.json", 5), ("versions/v1/manifest.json", 5)],
+)
+def test_a_damaged_file_is_named_and_stops_no_other_project(project, tmp_path_factory, file, kept):
     add(project)
     other, out = Project(project.settings, "4.1000"), tmp_path_factory.mktemp("backup")
-    os.truncate(project.directory / "state.sqlite", kept)
-    assert [own.key for own in known_projects(project.settings)] == [other.key]
-    with pytest.raises(NextlabelError, match=r"state\.sqlite is damaged.*holds the other"):
+    os.truncate(project.directory / file, kept)
+    assert other.key in [own.key for own in known_projects(project.settings)]
+    assert f'nextlabel_problems{{project="{project.id}"}} 1' in measure(project.settings).decode()
+    index = TestClient(create_dashboard(project.settings, None)).get("/").text
+    assert f"{file} is damaged" in index
+    assert 'href="/dashboard/4"' in index
+    with pytest.raises(NextlabelError, match=rf"{file} is damaged.*holds the other"):
         back_up(project.settings, out, print)
     assert [path.name for path in out.glob("projects/*")] == [other.key]

@@ -20,9 +20,9 @@ from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import Board, no_redis
 from nextlabel.jobs.events import on_event
 from nextlabel.phrases import type_phrases
-from nextlabel.project import Project, known_project, known_projects
+from nextlabel.project import Project, known_keys, known_project
 from nextlabel.settings import Settings
-from nextlabel.status import project_status
+from nextlabel.status import every_status, project_status
 from nextlabel.store.labels import WAITING
 from nextlabel_model.acquisition.shortlist import REASONS
 from nextlabel_model.errors import LearningError
@@ -67,10 +67,10 @@ def create_dashboard(settings: Settings, board: Board) -> FastAPI:
 
     @app.get("/")
     def projects() -> Response:
-        every = known_projects(settings)
-        if len(every) == 1:
-            return RedirectResponse(f"/dashboard/{every[0].id}")
-        return _page("projects", statuses=list(map(project_status, every)))
+        if len(ids := list(known_keys(settings))) == 1:
+            return RedirectResponse(f"/dashboard/{ids[0]}")
+        statuses, damaged = every_status(settings)
+        return _page("projects", statuses=statuses, damaged=damaged)
 
     @app.get("/{id:int}")
     def overview(project: Opened) -> Response:

@@ -41,9 +41,10 @@ def _frames_shifted(project: Project, projection: Projection) -> str | None:
     if (checked := project.db.note("frames_checked")) is None:
         project.db.set_note("frames_checked", project.tasks.last())
         return None
-    if project.tasks.last() < checked + drift.WINDOW or project.tasks.any_to_claim():
+    if (until := project.tasks.read_until()) < checked + drift.WINDOW:
         return None
-    known, new = project.tasks.around(checked, drift.KNOWN)
+    known, later = project.tasks.around(checked, drift.KNOWN)
+    new = [image for image in later if image.task <= until]
     if not (new := new[: len(new) - len(new) % drift.WINDOW]):
         return None
     project.db.set_note("frames_checked", new[-1].task)

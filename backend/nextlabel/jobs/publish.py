@@ -48,7 +48,7 @@ def publish(
     head = _stale_head(batch, [pick for pick in queue if pick[1] not in PINNED])
     relies = len(head) < len(batch) or not head  # on rows of earlier rounds
     if queue and relies and not ranks.row_ids(project.studio, queue[0][0], title):
-        project.picks.unrank(task for task, _ in queue)  # someone deleted the predictions
+        project.picks.unrank_queue()  # someone deleted the predictions
         queue, front, head = [], pins, batch
 
     # Label Studio says "no tasks" once every ranked task is locked by someone else, even with

@@ -49,7 +49,8 @@ class _Memory:
     """What this worker keeps of a project between rounds. Losing it costs only time."""
 
     loop: Loop
-    offered: dict[int, str] | None = None
+    offered: tuple[str | None, dict[int, str]] | None = None
+    """What served after the scout was last offered, and the labels that it had then."""
 
 
 _memories: LRUCache[str, _Memory] = LRUCache(16)
@@ -61,8 +62,7 @@ def rank(job: Job) -> None:
     check_order_settings(project, project.refresh())
     config, projection = project.config(), read_projection(project.directory)
     control = config.control
-    if retire_if_damaged(project) and project.key in _memories:
-        _memories[project.key].offered = None
+    retire_if_damaged(project)
     project.db.set_note("task", control.task.describe())
     project.db.set_note("unserved", list(config.unserved))
     project.db.set_note("budget", project.tuning.budget)
@@ -186,13 +186,15 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
     if scout is None:
         if name and not job.project.db.note("backlog") and not takes_phrases(job.project):
             versions.retire(name)  # every object that it learned from has been withdrawn
-            memory.offered = None
         return
-    known = labels_known_to(serving) if memory.offered is None else memory.offered
+    offered = memory.offered
+    known = offered[1] if offered and offered[0] == name else labels_known_to(serving)
     now = {label.task: label.digest for label in labels}
     urgent = serving is None or not known.items() <= now.items()  # nothing serves, or a withdrawal
     needed = 1 if urgent else max(SCOUT_LABELS, SCOUT_GROWTH * len(known))
-    if changed_labels(known, labels) >= needed:
+    # An import is judged whole. Bit by bit, wrong labels would each time pass as no worse.
+    importing = serving is not None and job.project.db.note("backlog")
+    if changed_labels(known, labels) >= needed and not importing:
         job.progress("validating the scout")
         offer(job.project, Trial(examples), scout, labels)
-        memory.offered = now
+        memory.offered = versions.serving(), now

@@ -6,9 +6,8 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Gauge, generate_latest
 
 from nextlabel.jobs.alerts import ALERTS
-from nextlabel.project import known_projects
 from nextlabel.settings import Settings
-from nextlabel.status import project_status
+from nextlabel.status import every_status
 from nextlabel.store.labels import STATES
 
 GAUGES = {
@@ -35,11 +34,13 @@ def measure(settings: Settings) -> bytes:
         name: Gauge(name, meaning, ["project", *labels], "nextlabel", registry=registry)
         for name, (meaning, *labels) in GAUGES.items()
     }
-    for project in known_projects(settings):
-        if project.wiring:
-            for name, *labels, value in _values(project_status(project)):
-                if value is not None:
-                    gauges[name].labels(project.id, *labels).set(value)
+    statuses, damaged = every_status(settings)
+    for status in statuses:
+        for name, *labels, value in _values(status) if status["connected"] else ():
+            if value is not None:
+                gauges[name].labels(status["project"], *labels).set(value)
+    for id in damaged:
+        gauges["problems"].labels(id).set(1)
     return generate_latest(registry)
 
 

@@ -82,6 +82,9 @@ class Picks:
         """Note that Label Studio holds no rank for these any more."""
         self.db.each("UPDATE picks SET score = NULL WHERE task = ?", ((task,) for task in tasks))
 
+    def unrank_queue(self) -> None:
+        self.unrank(pick.task for pick in self.queue())
+
     def answered(self) -> dict[str, int]:
         """By the reason for asking."""
         query = "SELECT reason, count(*) FROM picks JOIN labels USING (task) GROUP BY reason"

@@ -86,9 +86,16 @@ class Tasks:
 
     def some_read(self, projection: str, count: int) -> list[str]:
         """The keys of read images from all over the list, and others each time."""
-        query = "SELECT image FROM tasks WHERE id >= ? AND +projection = ? LIMIT 1"
-        starts = random.choices(range(self.last() + 1), k=count)
-        return [key for start in starts for (key,) in self.db.rows(query, start, projection)]
+        read = "FROM tasks WHERE projection = ?1 AND failures = 0"
+        query = f"SELECT image {read} AND shuffle >= ?2 * (SELECT max(shuffle) {read}) LIMIT 1"
+        found = (self.db.rows(query, projection, random.random()) for _ in range(count))
+        return [key for rows in found for (key,) in rows]
+
+    def read_until(self) -> int:
+        """The id up to which no image waits or is being read, but for those that fail."""
+        waiting = "projection IS NULL AND problem IS NULL AND failures < 3"
+        [(first,)] = self.db.rows(f"SELECT min(+id) FROM tasks WHERE {waiting}")
+        return self.last() if first is None else int(first) - 1
 
     def claim(self, count: int) -> list[tuple[int, str]]:
         """Unread ones that no other worker will get for a while. Those never tried come first.

@@ -164,8 +164,8 @@ class Versions:
         """Raise unless every manifest can be read, and the weights that serve."""
         for name in self.names():
             read_manifest(self.directory / name)
-        if serving := self.serving():
-            self.weights(serving)
+        if (serving := self.serving()) and self.is_damaged(serving):
+            raise DamagedProject(f"The weights in {self.directory / serving} are damaged.")
 
     def copy_to(self, directory: Path) -> None:
         """Nothing is promoted or pruned meanwhile."""
