@@ -14,12 +14,14 @@ from typing import Any
 import cv2
 import numpy as np
 from corruption import corrupt
-from keeping import kept
+from keeping import kept, settings_in
 from selection import PLANS, SEEDS, labelled
 
 from nextlabel.offline.reading import read_features
+from nextlabel.offline.sources import from_folder
 from nextlabel_model.acquisition.batch import Quota
 from nextlabel_model.acquisition.strategy import DEFAULT
+from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.folds import Folds
 from nextlabel_model.frames import Bytes, Example, Frame
 from nextlabel_model.learners.scout import Scouting
@@ -72,9 +74,11 @@ def blurred(example: Example, seed: int) -> Example:
 
 @cache
 def with_blur(folder: Path) -> Labelled:
-    data = labelled(folder)
-    order = np.random.default_rng(0).permutation(len(data.pool))[:BLURRED_POOL]
-    pool = [data.pool[at] for at in order]
+    whole = Dataset.open(folder)
+    order = np.random.default_rng(0).permutation(len(whole.pool))[:BLURRED_POOL]
+    sample = replace(whole, pool=[whole.pool[at] for at in order], test=whole.test[:20])
+    data = from_folder(settings_in("selection/data"), sample)
+    pool = list(data.pool)
     spoilt = range(round(BLURRED * len(pool)))
     pool[: len(spoilt)] = (blurred(pool[at], at) for at in spoilt)
     read_features({e.stamp: e.frame for e in pool}, data.features, data.projection)

@@ -2,6 +2,8 @@
 
 import time
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from types import SimpleNamespace
 
 import av
 import numpy as np
@@ -14,7 +16,7 @@ from nextlabel.line.shots import Arrival
 from nextlabel.line.spool import Spool
 from nextlabel.line.video import video_shots
 from nextlabel.pinning.archive import Unmatched, Window
-from nextlabel.pinning.recording import Recording
+from nextlabel.pinning.recording import Recording, filmed_by
 from nextlabel.scrap.times import Moment
 from stage import eventually
 
@@ -135,3 +137,13 @@ def test_the_spool_is_bounded_and_keeps_a_frame_and_its_id_until_it_has_been_sen
     assert again[0] == unanswered
     assert [image[0] for *_, image in again] == [2, 3, 4]
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("camera", "places"),
+    [("Cam 1", [0]), ("cam-12", [1]), ("north", [2]), ("south", [0, 1, 2]), ("", [0, 1, 2])],
+)
+def test_a_logs_camera_narrows_the_recordings_that_name_it(camera, places):
+    names = ["cam1_shift.mp4", "CAM_12.mp4", "North/shift.mp4"]
+    recordings = [SimpleNamespace(path=Path(name)) for name in names]
+    assert filmed_by(camera, recordings) == [recordings[at] for at in places]

@@ -4,6 +4,8 @@ import logging
 import signal
 import sys
 
+from threadpoolctl import threadpool_limits
+
 from nextlabel.errors import NextlabelError
 from nextlabel_model.errors import LearningError
 
@@ -11,6 +13,8 @@ from nextlabel_model.errors import LearningError
 def main() -> None:
     from nextlabel.cli.commands import app
 
+    # numpy's products are small, and on busy cores its threads make them 25 times slower.
+    threadpool_limits(1, "blas")
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(message)s", datefmt="%X")
     logging.getLogger("nextlabel").setLevel(logging.INFO)
     # As an exception, so that whatever a command has started is stopped in order.

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TextIO
 
 from filelock import FileLock, Timeout
-from threadpoolctl import threadpool_limits
 
 from nextlabel.errors import NextlabelError
 from nextlabel.line.folder import folder_shots
@@ -51,7 +50,6 @@ def watch(settings: Settings, asked: Watch, out: TextIO) -> None:
     folder = settings.data_dir / "cameras" / str(asked.project) / digest
 
     with ExitStack() as stack:
-        stack.enter_context(threadpool_limits(1, "blas"))  # the network has the cores
         spool = (
             stack.enter_context(_own_spool(folder, asked.spool_bytes)) if asked.project else None
         )

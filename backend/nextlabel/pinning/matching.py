@@ -11,7 +11,7 @@ from nextlabel.labelstudio.projects import list_tasks
 from nextlabel.line.shots import as_file
 from nextlabel.listing import NewFrame, add_frames, sync_tasks
 from nextlabel.pinning.archive import Archive, Unmatched, Window
-from nextlabel.pinning.recording import Recording
+from nextlabel.pinning.recording import Recording, filmed_by
 from nextlabel.project import Project
 from nextlabel.scrap.log import Entry, Reading, read_log
 from nextlabel.scrap.table import SUFFIXES
@@ -115,7 +115,7 @@ def _find(
     if not recordings:
         return archive.near(entry.moment, entry.camera, window), []
     frames, faults = list[NewFrame](), []
-    for recording in recordings:
+    for recording in filmed_by(entry.camera, recordings):
         try:
             for time, pixels in recording.near(entry.moment, window):
                 data = {"camera": recording.path.name, "time": time.isoformat("T", "milliseconds")}

@@ -1,5 +1,7 @@
 """The frames of a video that lie near a moment."""
 
+import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
@@ -10,6 +12,14 @@ from nextlabel.line.video import decoded, opened_video, pixels_of, recorded_at, 
 from nextlabel.pinning.archive import Unmatched, Window
 from nextlabel.scrap.times import Moment, time_in_name
 from nextlabel_model.frames import Bytes
+
+
+def filmed_by(camera: str, recordings: Sequence["Recording"]) -> Sequence["Recording"]:
+    """Those with that camera in their file's name or their folder's. If none has, all."""
+    words = map(re.escape, re.findall(r"[^\W_]+", camera))
+    name = re.compile(rf"(?<![^\W_]){'[ _.-]*'.join(words)}(?![^\W_])", re.IGNORECASE)
+    named = [one for one in recordings if name.search(f"{one.path.parent.name}/{one.path.stem}")]
+    return named if camera and named else recordings
 
 
 class Recording:

@@ -19,7 +19,7 @@ from torch import Tensor
 from nextlabel_model.device import Device
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Bytes, Floats, Frame
-from nextlabel_model.learners.capture import capture
+from nextlabel_model.learners.capture import MEASURES, capture
 from nextlabel_model.learners.detail import CELLS, CUES, fine_detail
 from nextlabel_model.learners.pretrained import pretrained
 from nextlabel_model.learners.viewing import FEWEST, FINEST, MOST, in_patches
@@ -29,7 +29,7 @@ LAYERS = (2, 5, 8, 11)  # the last knows what things are, and the first still sh
 DIMENSIONS, SUMMARY = 96, 2 * 384
 PROJECTION_IMAGES = 12
 STEPS_PER_UNIT = 12  # bytes hold unit-variance features out to ten standard deviations
-RECIPE = f"{BACKBONE} {LAYERS} {FEWEST} {MOST} {FINEST}"
+RECIPE = f"{BACKBONE} {LAYERS} {FEWEST} {MOST} {FINEST} {MEASURES}"
 _ARRAYS = ("mean", "matrix", "summary_mean")
 
 
