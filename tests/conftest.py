@@ -6,6 +6,7 @@ import shutil
 import pytest
 import torch
 from hypothesis import settings
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 from inbox import Inbox
@@ -62,6 +63,15 @@ def real_data():
 def panels(tmp_path_factory):
     root = tmp_path_factory.mktemp("panels")
     list(write_panels(root, 60, seed=1, split_share=0.3))
+    return Dataset.open(root)
+
+
+@pytest.fixture(scope="session")
+def small_panels(tmp_path_factory, panels):
+    """The same at a third of the size, which are read in a third of the time."""
+    root = shutil.copytree(panels.root, tmp_path_factory.mktemp("small") / "panels")
+    for path in (*root.glob("images/*"), *root.glob("masks/*")):
+        Image.open(path).reduce(3).save(path)
     return Dataset.open(root)
 
 
@@ -137,10 +147,10 @@ def thorough(tmp_path_factory, studio, inbox):
 
 
 @pytest.fixture(scope="session")
-def new_stage(studio, files, panels):
+def new_stage(studio, files, small_panels):
     """Makes projects on copies of some images."""
 
-    def make(backend, names=None, dataset=panels, **options):
+    def make(backend, names=None, dataset=small_panels, **options):
         folder = files / f"set {len(list(files.iterdir()))}"
         folder.mkdir()
         for name in dataset.pool[:16] if names is None else names:

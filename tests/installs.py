@@ -12,7 +12,7 @@ from stage import ROOT
 
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_runs_the_loop(source, studio, new_stage, tmp_path, monkeypatch):
+def test_an_install_runs_the_loop(source, studio, new_stage, panels, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     requirement, venv = f"git+{ROOT.as_uri()}", tmp_path / "venv"
     if source == "wheel":
@@ -28,7 +28,7 @@ def test_an_install_runs_the_loop(source, studio, new_stage, tmp_path, monkeypat
 
     command, variables = [str(venv / "bin/nextlabel")], {"NEXTLABEL_TRAIN_STEPS": "70"}
     with local_backend(studio, tmp_path / "data", variables, command) as backend:
-        stage = new_stage(backend).connect(command=command)
+        stage = new_stage(backend, dataset=panels).connect(command=command)
         stage.settle()
         for _ in range(8):
             stage.label(stage.annotator.next_task())

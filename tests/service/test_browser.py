@@ -39,7 +39,7 @@ def opens_next(page):
 def test_an_annotator_works_the_queue_across_a_rerank_and_a_promotion(
     page, backend, new_stage, panels
 ):
-    stage = new_stage(backend, panels.pool)
+    stage = new_stage(backend, panels.pool, panels)
     stage.label(*stage.split[:5], *stage.clean[:5])
     before = stage.connect().settle(verified=10)
     failures = []
@@ -80,7 +80,7 @@ def test_an_annotator_works_the_queue_across_a_rerank_and_a_promotion(
 
 def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, new_stage, panels):
     # Ranked before any model exists, so its first rows hold no proposal.
-    stage = new_stage(backend, panels.pool[:24]).connect()
+    stage = new_stage(backend, panels.pool[:24], panels).connect()
     stage.settle()
     stage.label(*stage.split[:4], *stage.clean[:4])
     stage.settle(verified=8)

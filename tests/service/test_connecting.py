@@ -41,9 +41,9 @@ def add_backend(stage):
 
 @pytest.mark.parametrize("prelabel", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_the_command_and_the_settings_page_end_alike_and_both_are_undone(
-    backend, new_stage, panels, prelabel
+    backend, new_stage, small_panels, prelabel
 ):
-    by_command, by_page = (new_stage(backend, panels.pool[:4]) for _ in range(2))
+    by_command, by_page = (new_stage(backend, small_panels.pool[:4]) for _ in range(2))
     for stage in (by_command, by_page):
         stage.call("PATCH", f"/api/projects/{stage.id}", json={"show_collab_predictions": prelabel})
     before = wiring(by_command)
@@ -61,8 +61,10 @@ def test_the_command_and_the_settings_page_end_alike_and_both_are_undone(
     assert "not connected" in by_page.run("disconnect").stderr
 
 
-def test_a_setting_that_an_admin_changes_is_reported_and_not_undone(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:4]).connect()
+def test_a_setting_that_an_admin_changes_is_reported_and_not_undone(
+    backend, new_stage, small_panels
+):
+    stage = new_stage(backend, small_panels.pool[:4]).connect()
     stage.settle()
     stage.call("PATCH", f"/api/projects/{stage.id}", json={"sampling": "Uniform sampling"})
     assert "sampling changed" in stage.until(lambda status: status["alerts"])[0]
@@ -70,8 +72,8 @@ def test_a_setting_that_an_admin_changes_is_reported_and_not_undone(backend, new
     stage.connect().until(lambda status: not status["alerts"])
 
 
-def test_a_password_that_label_studio_has_wrong_is_named(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:2]).connect()
+def test_a_password_that_label_studio_has_wrong_is_named(backend, new_stage, small_panels):
+    stage = new_stage(backend, small_panels.pool[:2]).connect()
     stage.settle()
     variables = backend.environment | {"BASIC_AUTH_PASS": "another"}
     words = ("connect", "--project", stage.id, "--backend-url", backend.url)
@@ -88,21 +90,25 @@ def test_a_password_that_label_studio_has_wrong_is_named(backend, new_stage, pan
     assert stage.connect().settle()["alerts"] == []
 
 
-def test_create_makes_one_project_however_often_it_runs(backend, files, panels):
+def test_create_makes_one_project_however_often_it_runs(backend, files, small_panels):
     (files / "new line").mkdir()
     words = ("create", "new line", "--labels", "a, b", "--backend-url", backend.url)
     for count, name in enumerate(["é #1 50%.JPG", "b.png"], 1):
-        shutil.copyfile(panels.image_path(panels.pool[count]), files / "new line" / name)
+        shutil.copyfile(
+            small_panels.image_path(small_panels.pool[count]), files / "new line" / name
+        )
         done = nextlabel(*words, variables=backend.environment, cwd=files)
         assert f"It has {count} tasks" in done.stdout, done.stderr
     project = known_project(backend.settings, int(done.stdout.split()[1]))
     eventually(lambda: project.tasks.counts()["read"] == 2)
 
 
-def test_an_import_is_whole_although_others_write_meanwhile(backend, new_stage, panels):
+def test_an_import_is_whole_although_others_write_meanwhile(backend, new_stage, small_panels):
     stage = new_stage(backend, [])
     for index in range(200):
-        shutil.copyfile(panels.image_path(panels.pool[0]), stage.folder / f"{index}.jpeg")
+        shutil.copyfile(
+            small_panels.image_path(small_panels.pool[0]), stage.folder / f"{index}.jpeg"
+        )
     with ThreadPoolExecutor() as threads:
         imported = threads.submit(import_folder, stage.studio.api, stage.id, str(stage.folder))
         while not imported.done():
@@ -111,8 +117,8 @@ def test_an_import_is_whole_although_others_write_meanwhile(backend, new_stage, 
     assert imported.result() == 200
 
 
-def test_nothing_is_written_during_a_storage_sync_or_while_idle(backend, new_stage, panels):
-    stage, board = new_stage(backend, panels.pool[:3]), open_board(backend.settings)
+def test_nothing_is_written_during_a_storage_sync_or_while_idle(backend, new_stage, small_panels):
+    stage, board = new_stage(backend, small_panels.pool[:3]), open_board(backend.settings)
     database = stage.studio.directory / "label_studio.sqlite3"
 
     def set_storage(status):
@@ -136,8 +142,10 @@ def test_nothing_is_written_during_a_storage_sync_or_while_idle(backend, new_sta
     assert database.stat().st_mtime_ns == written
 
 
-def test_deleted_predictions_come_back_and_other_models_are_left_alone(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:6]).connect()
+def test_deleted_predictions_come_back_and_other_models_are_left_alone(
+    backend, new_stage, small_panels
+):
+    stage = new_stage(backend, small_panels.pool[:6]).connect()
     stage.settle()
     params = {"id": "delete_tasks_predictions", "project": stage.id}
     stage.call(
@@ -154,8 +162,10 @@ def test_deleted_predictions_come_back_and_other_models_are_left_alone(backend, 
     assert theirs["updated_at"] in [row["updated_at"] for row in stage.rows(theirs["task"])]
 
 
-def test_listing_tasks_does_not_make_label_studio_retrieve_predictions(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:8])
+def test_listing_tasks_does_not_make_label_studio_retrieve_predictions(
+    backend, new_stage, small_panels
+):
+    stage = new_stage(backend, small_panels.pool[:8])
     stage.label(*stage.split[:1], *stage.clean[:2])
     automatic = {"evaluate_predictions_automatically": True}
     stage.call("PATCH", f"/api/projects/{stage.id}", json=automatic)
@@ -182,8 +192,8 @@ def test_a_backend_that_is_down_and_a_project_that_is_not_there_are_named(backen
     assert "has no project 9999" in stage.run("connect").stderr
 
 
-def test_a_deleted_project_is_named_and_can_be_disconnected(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:2]).connect()
+def test_a_deleted_project_is_named_and_can_be_disconnected(backend, new_stage, small_panels):
+    stage = new_stage(backend, small_panels.pool[:2]).connect()
     stage.settle()
     stage.call("DELETE", f"/api/projects/{stage.id}")
     open_board(backend.settings).ask("rank", stage.project.key)

@@ -20,8 +20,8 @@ def faults(findings):
     return {f.check: f.text for f in findings if f.state in ("failed", "note")}
 
 
-def test_a_sound_set_up_passes_and_each_fault_gets_its_fix(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:3])
+def test_a_sound_set_up_passes_and_each_fault_gets_its_fix(backend, new_stage, small_panels):
+    stage = new_stage(backend, small_panels.pool[:3])
 
     def examined():
         return faults(check_studio(backend.settings, stage.id))
@@ -39,7 +39,7 @@ def test_a_sound_set_up_passes_and_each_fault_gets_its_fix(backend, new_stage, p
     with stage.project.lock("wiring"):  # or the backend would mend the webhook itself
         stage.call("PATCH", f"/api/projects/{stage.id}", json=wrong)
         stage.call("PATCH", f"/api/webhooks/{hook['id']}/", json={"headers": {}})
-        (stage.folder / panels.pool[1]).unlink()
+        (stage.folder / small_panels.pool[1]).unlink()
         found = examined()
     assert list(found) == ["webhook", "sampling", "model version", "overlap", "images"]
     assert f"connect --project {stage.id} --backend-url {backend.url}" in found["sampling"]

@@ -18,7 +18,7 @@ def tasks_of(listed):
 
 
 def test_from_no_labels_to_ranked_proposals_and_to_the_last_task(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:30]).connect()
+    stage = new_stage(backend, panels.pool[:30], panels).connect()
     status = stage.settle()
     assert [pick["reason"] for pick in status["queue"]["next"]] == ["varied"] * 9 + ["random"]
     assert status["waiting"]["proposals"] == "a label with an object drawn on it"
@@ -42,8 +42,10 @@ def test_from_no_labels_to_ranked_proposals_and_to_the_last_task(backend, new_st
     assert stage.settle(verified=30)["waiting"]["queue"] == "unlabelled tasks"
 
 
-def test_earlier_edited_deleted_empty_and_skipped_answers_are_followed(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:30])
+def test_earlier_edited_deleted_empty_and_skipped_answers_are_followed(
+    backend, new_stage, small_panels
+):
+    stage = new_stage(backend, small_panels.pool[:30])
     edited, deleted, *kept = stage.label(*stage.split[:4], *stage.clean[:2])
     status = stage.connect().settle(verified=6)
     assert status["labels"]["with_objects"] == 4
@@ -69,7 +71,7 @@ def test_earlier_edited_deleted_empty_and_skipped_answers_are_followed(backend, 
 
 @pytest.mark.long
 def test_training_serves_on_and_never_builds_on_a_withdrawn_label(thorough, new_stage, panels):
-    stage = new_stage(thorough, panels.pool)
+    stage = new_stage(thorough, panels.pool, panels)
     stage.label(*stage.split[:5], *stage.clean[:5])
     stage.connect().settle(verified=10)
     stage.start_training()
@@ -176,8 +178,8 @@ def test_a_burst_of_events_is_one_job(backend, new_stage):
     assert stage.rows() == rows
 
 
-def test_bad_tasks_are_named_and_stop_nothing(backend, new_stage, panels):
-    stage = new_stage(backend, panels.pool[:20])
+def test_bad_tasks_are_named_and_stop_nothing(backend, new_stage, small_panels):
+    stage = new_stage(backend, small_panels.pool[:20])
     missing, corrupt, labelled = stage.clean[:3]
     (stage.folder / stage.annotator.file_name(missing)).unlink()
     (stage.folder / stage.annotator.file_name(corrupt)).write_bytes(b"\xff\xd8\xff\xe0 cut")
@@ -203,14 +205,16 @@ def test_bad_tasks_are_named_and_stop_nothing(backend, new_stage, panels):
 
 
 @pytest.mark.long
-def test_projects_run_side_by_side_and_follow_new_tasks_and_labels(backend, new_stage, panels):
+def test_projects_run_side_by_side_and_follow_new_tasks_and_labels(
+    backend, new_stage, small_panels
+):
     empty, other = new_stage(backend, []).connect(), new_stage(backend)
     # Two labels need not carry over to other panels, so the pool gets a copy of one.
     shutil.copyfile(*(other.folder / other.annotator.file_name(t) for t in other.split[1:3]))
     other.connect().label(*other.split[:2])
-    for names in (panels.pool[:1], panels.pool[1:14]):
+    for names in (small_panels.pool[:1], small_panels.pool[1:14]):
         for name in names:
-            shutil.copyfile(panels.image_path(name), empty.folder / name)
+            shutil.copyfile(small_panels.image_path(name), empty.folder / name)
         empty.import_images()
         empty.until(lambda status: status["queue"]["ranked"] == len(empty.tasks))
     assert empty.settle()["serving"] is None
@@ -227,10 +231,12 @@ def test_projects_run_side_by_side_and_follow_new_tasks_and_labels(backend, new_
     assert {entry["value"]["brushlabels"][0] for entry in drawn} == {"split"}
 
 
-def test_a_pool_of_copies_does_not_run_dry_for_a_second_annotator(backend, new_stage, panels):
+def test_a_pool_of_copies_does_not_run_dry_for_a_second_annotator(backend, new_stage, small_panels):
     stage = new_stage(backend, [])
     for copy in range(4):
-        shutil.copyfile(panels.image_path(panels.pool[0]), stage.folder / f"copy {copy}.jpg")
+        shutil.copyfile(
+            small_panels.image_path(small_panels.pool[0]), stage.folder / f"copy {copy}.jpg"
+        )
     stage.import_images()
     reasons = [pick["reason"] for pick in stage.connect().settle()["queue"]["next"]]
     assert reasons == ["varied", "spare", "spare", "spare"]

@@ -15,7 +15,7 @@ from stage import ROOT, eventually, need
 
 
 @pytest.fixture(scope="module")
-def bucket(tmp_path_factory, panels):
+def bucket(tmp_path_factory, small_panels):
     program, port = ROOT / ".venv-s3/bin/moto_server", free_port()
     need(program.exists(), "An S3 server (make test)")
     url = f"http://127.0.0.1:{port}"
@@ -31,14 +31,16 @@ def bucket(tmp_path_factory, panels):
         Child("S3", [str(program), "-H", "127.0.0.1", "-p", str(port)], output=log),
     ):
         eventually(made)
-        for name in panels.pool[:4]:
-            data, kind = panels.image_path(name).read_bytes(), {"Content-Type": "image/jpeg"}
+        for name in small_panels.pool[:4]:
+            data, kind = small_panels.image_path(name).read_bytes(), {"Content-Type": "image/jpeg"}
             httpx.put(f"{url}/frames/é 1/{name}", content=data, headers=kind).raise_for_status()
         yield url
 
 
 @pytest.mark.parametrize("presign", [True, False], ids=["signed", "proxied"])
-def test_images_in_s3_are_read_through_label_studio(backend, new_stage, bucket, panels, presign):
+def test_images_in_s3_are_read_through_label_studio(
+    backend, new_stage, bucket, small_panels, presign
+):
     stage = new_stage(backend, [])
     storage = {"project": stage.id, "title": "S3", "bucket": "frames", "s3_endpoint": bucket}
     storage |= {"aws_access_key_id": "test", "aws_secret_access_key": "test", "presign": presign}
@@ -60,10 +62,10 @@ def test_a_bucket_that_no_storage_covers_is_named(backend, new_stage, scheme):
         download_image(stage.studio.api, stage.id, f"{scheme}://frames/a.jpg")
 
 
-def test_a_local_file_and_an_upload_are_read(backend, new_stage, panels):
+def test_a_local_file_and_an_upload_are_read(backend, new_stage, small_panels):
     stage, data = (
-        new_stage(backend, panels.pool[:1]),
-        panels.image_path(panels.pool[0]).read_bytes(),
+        new_stage(backend, small_panels.pool[:1]),
+        small_panels.image_path(small_panels.pool[0]).read_bytes(),
     )
     stage.call("POST", f"/api/projects/{stage.id}/import", files={"file": ("é 1.jpg", data)})
     urls = [task["data"]["image"] for task in list_tasks(stage.studio.api, stage.id)]

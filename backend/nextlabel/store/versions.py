@@ -165,7 +165,7 @@ class Versions:
         for name in self.names():
             read_manifest(self.directory / name)
         if (serving := self.serving()) and self.is_damaged(serving):
-            raise DamagedProject(f"The weights in {self.directory / serving} are damaged.")
+            raise _damaged(self.directory / serving / "weights.safetensors")
 
     def copy_to(self, directory: Path) -> None:
         """Nothing is promoted or pruned meanwhile."""
@@ -230,7 +230,11 @@ def _naming_damage(path: Path) -> Iterator[None]:
     try:
         yield
     except (FileNotFoundError, KeyError, TypeError, ValueError):
-        raise DamagedProject(f"{path} is damaged or gone. Restore it from a backup.") from None
+        raise _damaged(path) from None
+
+
+def _damaged(path: Path) -> DamagedProject:
+    return DamagedProject(f"{path} is damaged or gone. Restore it from a backup.")
 
 
 _cached_manifest = lru_cache(16)(read_manifest)  # a version never changes
