@@ -142,7 +142,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[200, 201])
     parser.add_argument("--learners", nargs="+", default=["finetuned", "scout"])
     given = parser.parse_args()
-    threadpool_limits(1, "blas")  # as `watch` does
+    threadpool_limits(1, "blas")  # as every command does
     if given.part == "memory":
         memory()
     for learner in given.learners * (given.part == "speed"):

@@ -13,6 +13,7 @@ from nextlabel.labelstudio.projects import Json
 from nextlabel.models import load_version
 from nextlabel.pictures import sheet
 from nextlabel.project import Project
+from nextlabel.proposals import regions
 from nextlabel.store.labels import Label
 from nextlabel_model.comparison import Outcome, plant_figures
 from nextlabel_model.folds import VALIDATION
@@ -107,7 +108,6 @@ def _propose(
 ) -> tuple[Outcome, list[Json]]:
     """By way of Label Studio's regions, since the version may have known other classes."""
     learner, [example] = load_version(project, version), project.examples([label], control)
-    output = learner.predict(example.frame, VALIDATION)
-    result = control.write(learner.task.propose(output, learner.thresholds), learner.task.classes)
+    result = regions(control, learner, learner.predict(example.frame, VALIDATION))
     drawn = control.read(result, example.frame.size)
     return Outcome.between(control.task, drawn, example.truth()), result

@@ -164,7 +164,6 @@ def known_projects(settings: Settings) -> list[Project]:
     for _, key in sorted(known_keys(settings).items()):
         try:
             (project := Project(settings, key)).db.note("wiring")
-            project.versions.pointer()
         except DamagedProject as error:
             log.error("%s", error)
         else:

@@ -12,6 +12,7 @@ from nextlabel.models import load_version
 from nextlabel.project import Project
 from nextlabel.store.proposals import Proposal
 from nextlabel_model.errors import ImageError
+from nextlabel_model.learners.learner import Learner
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,11 @@ ANSWER_SECONDS = 20  # Label Studio waits 100
 
 def source(control: Control, url: str) -> str:
     return hashlib.sha256(f"{signature(control)} {url}".encode()).hexdigest()[:16]
+
+
+def regions(control: Control, learner: Learner, output: object) -> list[Json]:
+    """What annotators see of an output."""
+    return control.write(learner.task.propose(output, learner.thresholds), learner.task.classes)
 
 
 def propose(
@@ -37,7 +43,7 @@ def propose(
         log.warning("Project %d, task %d: %s", project.id, task, error)
         project.tasks.mark_failed(task, url, str(error))
         return None
-    result = control.write(learner.task.propose(output, learner.thresholds), learner.task.classes)
+    result = regions(control, learner, output)
     proposal = Proposal(version, result, fmean(e["score"] for e in result) if result else None)
     project.proposals.add(task, source(control, url), proposal)
     return proposal

@@ -3,6 +3,7 @@
 import shutil
 import time
 from collections import defaultdict
+from collections.abc import Container
 from typing import Any
 
 from redis import RedisError
@@ -63,7 +64,7 @@ def project_status(project: Project) -> dict[str, Any]:
         "progress": {job: worker.done for job, worker in running.items()},
         "waiting": {what: why for what, why in waiting.items() if why} if project.wiring else {},
         "raised": sorted(raised),
-        "alerts": [*raised.values(), *_alerts(project)],
+        "alerts": [*raised.values(), *_alerts(project, raised)],
     }
 
 
@@ -108,18 +109,20 @@ def _running(project: Project) -> dict[str, Activity]:
     return {w.job: w for w in workers if w.job and w.project == project.key}
 
 
-def _alerts(project: Project) -> list[str]:
-    note, again = project.db.note, f"Run `nextlabel connect --project {project.id}`."
+def _alerts(project: Project, raised: Container[str]) -> list[str]:
+    note, command = project.db.note, f"nextlabel connect --project {project.id}"
+    again = f"Run `{command}`."
     alerts = [] if project.wiring else [f"The project is not connected. {again}"]
     failures = defaultdict(list)
     for job in QUEUE_OF:
-        if job != "train" and (failure := note(f"failure:{job}")):
+        told = job == "train" or (job == "rank" and "rounds" in raised)
+        if not told and (failure := note(f"failure:{job}")):
             failures[failure["message"]].append(job)
     alerts += [f"Failed ({', '.join(jobs)}): {message}" for message, jobs in failures.items()]
     if project.wiring and (overridden := note("overridden")):
         alerts.append(
             f"The project's {' and '.join(overridden)} changed, so Label Studio ignores the "
-            f"queue's order. {again}"
+            f"queue's order. Run `{command} --backend-url {project.wiring['url']}`."
         )
     if project.wiring and (url := note("unreachable_at")):
         alerts.append(

@@ -141,9 +141,18 @@ def test_the_spool_is_bounded_and_keeps_a_frame_and_its_id_until_it_has_been_sen
 
 @pytest.mark.parametrize(
     ("camera", "places"),
-    [("Cam 1", [0]), ("cam-12", [1]), ("north", [2]), ("south", [0, 1, 2]), ("", [0, 1, 2])],
+    [
+        ("Cam 1", [0]),
+        ("01", [0]),
+        ("cam12", [1]),
+        ("2", [0, 1, 2]),
+        ("cam-12", [1]),
+        ("north", [2]),
+        ("south", [0, 1, 2]),
+        ("", [0, 1, 2]),
+    ],
 )
 def test_a_logs_camera_narrows_the_recordings_that_name_it(camera, places):
-    names = ["cam1_shift.mp4", "CAM_12.mp4", "North/shift.mp4"]
+    names = ["cam1_shift.mp4", "CAM_12_shift_1.mp4", "North/2.mp4"]
     recordings = [SimpleNamespace(path=Path(name)) for name in names]
     assert filmed_by(camera, recordings) == [recordings[at] for at in places]

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from nextlabel_model import drift
 from nextlabel_model.acquisition.unusable import Unusable
+from nextlabel_model.capture import capture
 from nextlabel_model.comparison import Outcome, agreement, change, plant_figures
-from nextlabel_model.learners.capture import capture
 from nextlabel_model.synthetic.panels import draw_panel
 from nextlabel_model.tasks import TASKS
 from nextlabel_model.tasks.boxes import Boxes, Detections

@@ -36,12 +36,24 @@ def backlog(project, on):
         project.labels.put(task, "", "", state, task, "", Frame("key", (1, 1), None), {}, [])
 
 
+def rounds(project, on):
+    long_ago = time.time() - 3600 * 25 * on
+    project.db.set_note("round", {"time": long_ago, "idle_since": long_ago})
+    project.db.set_note("failure:rank", {"message": "The token is refused."})
+
+
 def training(project, on):
     project.db.set_note("failure:train", {"message": "No memory."} if on else None)
 
 
 @pytest.mark.parametrize(
-    ("cause", "words"), [(idle, "25 hours"), (backlog, "4 labels"), (training, "No memory")]
+    ("cause", "words"),
+    [
+        (idle, "25 hours"),
+        (backlog, "4 labels"),
+        (rounds, "token is refused"),
+        (training, "No memory"),
+    ],
 )
 def test_an_alert_fires_once_and_clears_once(owned, monkeypatch, cause, words):
     project, inbox = owned

@@ -145,6 +145,9 @@ def test_a_rollback_takes_effect_at_once_and_holds_until_released(board, line, i
     visit(board, line, "/versions")
     board.get_by_role("button", name=f"Roll back to {line.first}", exact=True).click()
     expect(board.get_by_text(f"Held at {line.first}")).to_be_visible()
+    assert line.run("rollback", "--release").returncode == 0
+    assert line.settle()["serving"] == line.first  # what was rolled back does not come back
+    assert line.run("rollback", line.first).returncode == 0
     assert line.annotator.next_task()["predictions"][0]["model_version"].endswith(line.first)
     with line.project.lock("train"):
         line.label(*line.split[12:17], *line.clean[-5:])

@@ -196,6 +196,8 @@ def test_an_image_that_is_being_read_holds_back_the_drift_check(project):
     for id in (1, 3, 5, 6):
         tasks.mark_read(id, claimed[id], f"key {id}", (1, 1), "p")
     tasks.mark_failed(2, claimed[2], "it is no image")
+    assert tasks.read_until() == 1
+    project.db.rows("UPDATE tasks SET failures = 3 WHERE id = 2")
     assert tasks.read_until() == 3
     assert set(tasks.some_read("p", 400)) == {"key 1", "key 3", "key 5", "key 6"}
     tasks.mark_read(4, claimed[4], "key 4", (1, 1), "p")

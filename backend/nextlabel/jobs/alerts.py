@@ -10,10 +10,12 @@ from nextlabel.errors import NextlabelError
 from nextlabel.jobs.board import QUEUES, no_redis, open_board
 from nextlabel.project import Project
 
+STALLED_MINUTES = 10
 ALERTS = {
     "idle": "nobody works the queue",
     "backlog": "labels wait for review",
     "drift": "the line has changed",
+    "rounds": "the queue is not reordered",
     "training": "training fails",
     "worker": "a worker is down",
 }
@@ -27,6 +29,7 @@ def raised_alerts(project: Project) -> dict[str, str]:
             "idle": _idle(project),
             "backlog": _backlog(project, project.db.note("alerts") or ()),
             "drift": _drift(project),
+            "rounds": _rounds(project),
             "training": _training(project),
         }
     return {name: text for name, text in alerts.items() if text}
@@ -46,7 +49,9 @@ def _worker(project: Project) -> str | None:
 
 def _idle(project: Project) -> str | None:
     round, budget = project.db.note("round"), budget_status(project)
-    hours = (time.time() - round["idle_since"]) / 3600 if round else 0
+    # While rounds fail, we do not hear of answers.
+    until = round["time"] if round and project.db.note("failure:rank") else time.time()
+    hours = (until - round["idle_since"]) / 3600 if round else 0
     if hours < project.tuning.idle_hours or (budget and not budget["left"]):
         return None
     if not project.picks.queue():
@@ -70,6 +75,13 @@ def _drift(project: Project) -> str | None:
         f"The line may have changed: {drift['cause']}. Label the front of the queue; retraining "
         "has been brought forward."
     )
+
+
+def _rounds(project: Project) -> str | None:
+    round, failure = project.db.note("round"), project.db.note("failure:rank")
+    if not round or not failure or time.time() < round["time"] + 60 * STALLED_MINUTES:
+        return None
+    return f"Rounds have failed for over {STALLED_MINUTES} minutes: {failure['message']}"
 
 
 def _training(project: Project) -> str | None:

@@ -27,7 +27,7 @@ from nextlabel.project import Project
 from nextlabel.schedule import changed_labels, lacks_first_version, training_waits_for
 from nextlabel.settings import MAX_BATCH
 from nextlabel.store.labels import WAITING, Label
-from nextlabel.store.versions import labels_known_to, made_for
+from nextlabel.store.versions import Manifest, Versions, labels_known_to, made_for
 from nextlabel_model.acquisition.amount import Amount
 from nextlabel_model.acquisition.batch import Pick, Quota
 from nextlabel_model.acquisition.strategy import Strategy
@@ -188,7 +188,7 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
             versions.retire(name)  # every object that it learned from has been withdrawn
         return
     offered = memory.offered
-    known = offered[1] if offered and offered[0] == name else labels_known_to(serving)
+    known = offered[1] if offered and offered[0] == name else _last_learned(versions, serving)
     now = {label.task: label.digest for label in labels}
     urgent = serving is None or not known.items() <= now.items()  # nothing serves, or a withdrawal
     needed = 1 if urgent else max(SCOUT_LABELS, SCOUT_GROWTH * len(known))
@@ -198,3 +198,10 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
         job.progress("validating the scout")
         offer(job.project, Trial(examples), scout, labels)
         memory.offered = versions.serving(), now
+
+
+def _last_learned(versions: Versions, serving: Manifest | None) -> dict[int, str]:
+    """Of a scout that was rolled back, too, or a release would bring it straight back."""
+    newest = serving and next(versions.newest_first("scout"), None)
+    withdrawn = newest and newest["name"] in versions.pointer().withdrawn
+    return labels_known_to(newest if withdrawn else serving)

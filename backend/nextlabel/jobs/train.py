@@ -89,6 +89,7 @@ def _train(job: Job, labels: Sequence[Label], source: Synthetic | None) -> None:
     # The validation fold decides which of the two learners pre-annotates.
     if (
         trial.can_validate
+        and not project.db.note("backlog")
         and serving
         and project.versions.summary(serving)["learner"] == model.name
     ):

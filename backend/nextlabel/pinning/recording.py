@@ -16,10 +16,13 @@ from nextlabel_model.frames import Bytes
 
 def filmed_by(camera: str, recordings: Sequence["Recording"]) -> Sequence["Recording"]:
     """Those with that camera in their file's name or their folder's. If none has, all."""
-    words = map(re.escape, re.findall(r"[^\W_]+", camera))
-    name = re.compile(rf"(?<![^\W_]){'[ _.-]*'.join(words)}(?![^\W_])", re.IGNORECASE)
-    named = [one for one in recordings if name.search(f"{one.path.parent.name}/{one.path.stem}")]
-    return named if camera and named else recordings
+    words = re.findall(r"[^\W\d_]+|\d+", camera)
+    name = "[ _.-]*".join(f"0*{word.lstrip('0')}" if word.isdecimal() else word for word in words)
+    if all(map(str.isdecimal, words)):  # a bare number may as well be a date or a shift
+        name = f"cam(era)?[ _.-]*{name}"
+    pattern = re.compile(rf"(?<![^\W_]){name}(?![^\W_])", re.IGNORECASE)
+    named = [one for one in recordings if pattern.search(f"{one.path.parent.name}/{one.path.stem}")]
+    return named if words and named else recordings
 
 
 class Recording:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 from anyio import CapacityLimiter, to_thread
@@ -12,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from redis import RedisError
 
 from nextlabel.dashboard.app import create_dashboard
-from nextlabel.errors import LabelStudioError, LabelStudioSlow, NextlabelError
+from nextlabel.errors import DamagedProject, LabelStudioError, LabelStudioSlow, NextlabelError
 from nextlabel.jobs.board import Board
 from nextlabel.jobs.events import on_event, on_setup
 from nextlabel.labelstudio.client import configured_studio
@@ -87,9 +88,11 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
     @app.api_route("/versions", methods=["GET", "POST"])
     def versions(body: requests.AboutProject | None = None) -> dict[str, list[str]]:
         # Label Studio's GET drops the body that names the project, so it gets every project's.
-        every = known_projects(settings)
-        projects = [_known(settings, body)] if body else [p for p in every if p.wiring]
-        return {"versions": [p.version_label(p.versions.serving()) for p in projects]}
+        every, names = known_projects(settings), []
+        for project in [_known(settings, body)] if body else [p for p in every if p.wiring]:
+            with suppress(DamagedProject):  # its rounds report it
+                names.append(project.version_label(project.versions.serving()))
+        return {"versions": names}
 
     @app.get("/metrics")
     def metrics() -> Response:

@@ -41,6 +41,7 @@ def measure(settings: Settings) -> bytes:
                 gauges[name].labels(status["project"], *labels).set(value)
     for id in damaged:
         gauges["problems"].labels(id).set(1)
+        gauges["alert"].labels(id, "damaged").set(1)
     return generate_latest(registry)
 
 

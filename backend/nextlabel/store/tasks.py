@@ -92,8 +92,8 @@ class Tasks:
         return [key for rows in found for (key,) in rows]
 
     def read_until(self) -> int:
-        """The id up to which no image waits or is being read, but for those that fail."""
-        waiting = "projection IS NULL AND problem IS NULL AND failures < 3"
+        """The id up to which no image waits or is being read, but for those that keep failing."""
+        waiting = "projection IS NULL AND failures < 3"
         [(first,)] = self.db.rows(f"SELECT min(+id) FROM tasks WHERE {waiting}")
         return self.last() if first is None else int(first) - 1
 

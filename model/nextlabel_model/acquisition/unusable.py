@@ -6,8 +6,8 @@ a crack on it would sink half of the other cracks.
 
 import numpy as np
 
+from nextlabel_model.capture import BROAD
 from nextlabel_model.frames import Floats
-from nextlabel_model.learners.capture import BROAD
 
 FEWEST = 4  # usable frames, to know how those differ
 NOISE = 0.05

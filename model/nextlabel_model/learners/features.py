@@ -16,10 +16,10 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 from torch import Tensor
 
+from nextlabel_model.capture import MEASURES, capture
 from nextlabel_model.device import Device
 from nextlabel_model.files import write_whole
 from nextlabel_model.frames import Bytes, Floats, Frame
-from nextlabel_model.learners.capture import MEASURES, capture
 from nextlabel_model.learners.detail import CELLS, CUES, fine_detail
 from nextlabel_model.learners.pretrained import pretrained
 from nextlabel_model.learners.viewing import FEWEST, FINEST, MOST, in_patches

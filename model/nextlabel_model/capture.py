@@ -9,7 +9,7 @@ from nextlabel_model.frames import Bytes, Floats
 from nextlabel_model.resampling import resize, scaled
 
 PIXELS, SCALES = 1 << 19, 4
-MEASURES, BROAD = 14, 8
+MEASURES, BROAD = (2 + kinds * 2 * (SCALES - 1) for kinds in (2, 1))
 """A small defect hardly moves the first few. The others go by edges, so it can move them."""
 
 
