@@ -21,7 +21,7 @@ if __name__ == "__main__":
 """
 
 
-def test_the_loop_runs_under_label_studio_mls_server(studio, tmp_path, new_stage):
+def test_the_loop_runs_under_label_studio_mls_server(studio, tmp_path, new_stage, panels):
     redis_port, port, log = free_port(), free_port(), tmp_path / "server.log"
     url, redis_url = f"http://127.0.0.1:{port}", f"redis://127.0.0.1:{redis_port}"
     variables = {
@@ -44,7 +44,8 @@ def test_the_loop_runs_under_label_studio_mls_server(studio, tmp_path, new_stage
         )
         eventually(lambda: nextlabel("worker", "--check", variables=variables).returncode == 0)
         settings = Settings(data_dir=tmp_path / "data", redis_url=redis_url)
-        stage = new_stage(LocalBackend(url, settings, variables, process, log)).connect()
+        stage = new_stage(LocalBackend(url, settings, variables, process, log), dataset=panels)
+        stage.connect()
         stage.settle()
 
         stage.label(*stage.split[:3])
