@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from cachetools import LRUCache, cached
@@ -54,10 +55,14 @@ class Comparison:
         return sorted((one for one in self.frames if one.lead < 0), key=lambda one: one.lead)
 
     @property
-    def figures(self) -> list[dict[str, int]]:
-        """Of the first version, and of the second."""
+    def figures(self) -> list[dict[str, float]]:
+        """Of the first version, and of the second. The overlap is the mean on defective frames."""
         sides = [one.before for one in self.frames], [one.after for one in self.frames]
-        return list(map(plant_figures, sides))
+        overlaps = ([one.overlap for one in side if one.defective] or [0] for side in sides)
+        return [
+            {**plant_figures(side), "overlap": fmean(own)}
+            for side, own in zip(sides, overlaps, strict=True)
+        ]
 
 
 def compare(

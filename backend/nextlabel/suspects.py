@@ -24,13 +24,18 @@ def note_suspects(
             "task": label.task,
             "digest": label.digest,
             "suspicion": round(objection.strength, 3),
-            "why": _WHY[objection.kind].format(f"“{task.classes[objection.channel - 1]}”"),
+            "why": _why(objection.kind, task.classes[objection.channel - 1], label),
         }
         for label, objection in zip(labels, found, strict=True)
         if objection and objection.strength >= WEAKEST
     ]
     suspects.sort(key=lambda suspect: suspect["suspicion"], reverse=True)
     project.db.set_note("suspects", suspects[:MOST])
+
+
+def _why(kind: str, name: str, label: Label) -> str:
+    more = kind == "missing" and name in label.classes
+    return ("may lack another {}, or part of one" if more else _WHY[kind]).format(f"“{name}”")
 
 
 def list_suspects(project: Project) -> list[dict[str, Any]] | None:

@@ -69,8 +69,8 @@ def judge(
     if not validated:
         return verdict(
             True,
-            f"it passed the sanity checks; validation has {positives} of the {MIN_POSITIVES} "
-            "images with an object that it needs",
+            f"it passed the sanity checks, unvalidated (validation images with an object: "
+            f"{positives}, of {MIN_POSITIVES} needed)",
         )
     if serving is None:
         return verdict(True, "no version with these labels was serving")

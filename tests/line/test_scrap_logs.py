@@ -165,6 +165,7 @@ def test_tasks_are_found_by_name_and_by_time():
         {"image": "/data/upload/1/03777b23-b_2.png"},
         {"image": "s3://bucket/20270302_140002.jpg"},
         *({"image": "x", "time": str(start + timedelta(seconds=s)), "camera": "N"} for s in (0, 9)),
+        {"image": "/copied/20270302_090000.jpg", "time": str(start + timedelta(days=1))},
     ]
     archive = Archive(Picture("", "image"), ({"id": i, "data": d} for i, d in enumerate(data, 1)))
     assert [archive.named(name) for name in ("D:\\CAM2\\a 1.JPG", "b 2")] == [[2], [3]]
@@ -172,6 +173,7 @@ def test_tasks_are_found_by_name_and_by_time():
         archive.named("a 1.jpg")
     window = Window(5, 3, BERLIN)
     assert archive.near(Moment(start + timedelta(seconds=3), 0), "", window) == [4, 5]
+    assert archive.near(Moment(start - timedelta(hours=5), 0), "", window) == [7]
     with pytest.raises(Unmatched, match="the nearest frame is 0:59:51 away"):
         archive.near(Moment(start + timedelta(hours=1), 0), "n", window)
     with pytest.raises(NextlabelError, match="--time-zone"):

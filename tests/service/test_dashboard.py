@@ -119,7 +119,7 @@ def test_two_versions_are_compared_on_the_page_and_by_the_command(board, line, t
     expect(board.get_by_text("Added: 16")).to_be_visible()
     expect(visit(board, line, f"/diff?a={last}&b={line.first}")).to_contain_text("Removed: 16")
     said = line.run("diff", line.first, last, "--out", tmp_path / "diff.jpg").stdout
-    assert re.search(rf"(?s)Added \(16\).*{last} misses \d of 2 defective.*Broken", said)
+    assert re.search(rf"(?s){last} misses \d of 2 defective.*overlap.*Added \(16\).*Broken", said)
     assert Image.open(tmp_path / "diff.jpg").width > 1000
     assert "no version 'v99'" in line.run("diff", "v99", last).stderr
 

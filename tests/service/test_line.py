@@ -133,6 +133,8 @@ def test_an_export_runs_with_no_torch_and_what_is_spooled_arrives_once(line, tmp
         address = f"{line.backend.url}/line/{line.id}/inspect?review=false"
         image = (line.folder / line.annotator.file_name(line.split[0])).read_bytes()
         assert http.post(address, content=image).json()["detections"][0]["label"] == "split"
+        Image.new("RGB", SIZE[::-1]).save(dark := tmp_path / "dark.jpg")
+        assert http.post(address, content=dark.read_bytes()).json()["defective"] is not False
         assert "corrupt" in http.post(address, content=image[:500]).json()["detail"]
     for task in tasks_from(line, "spooled"):
         line.call("DELETE", f"/api/tasks/{task['id']}")

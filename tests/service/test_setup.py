@@ -3,13 +3,15 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 
 import pytest
+from PIL import Image
 
 from nextlabel.demo.services import free_port
 from nextlabel.processes import NEXTLABEL, Child
+from nextlabel.project import known_project
+from nextlabel.settings import Settings
 from stage import ROOT, eventually, need
 
 
@@ -31,12 +33,15 @@ def test_the_demo_learns_by_itself_with_a_simulated_annotator(
         log.open("wb") as output,
         Child("demo", [*NEXTLABEL, "demo", *map(str, options)], output=output),
     ):
-        eventually(lambda: "v2 (scout) promoted" in log.read_text(), 300, log.read_text)
-        prefix = re.search(r"Status +(.*) \S+ status --project", log.read_text())[1]
-        doctor = subprocess.run(
-            ["env", *shlex.split(prefix), *NEXTLABEL, "doctor"], capture_output=True
-        )
-        assert doctor.returncode == 0, doctor.stdout
+        eventually(lambda: "v2 (scout) promoted" in log.read_text(), explain=log.read_text)
+        Image.new("RGB", (512, 384)).save(tmp_path / "foreign.png")
+        commands = re.search(r"Commands +(.*)", log.read_text())[1]
+        commands += " && nextlabel doctor && nextlabel pin foreign.png"
+        done = subprocess.run(["sh", "-c", commands], capture_output=True, cwd=tmp_path)
+        assert done.returncode == 0, done.stdout + done.stderr
+        [folder] = tmp_path.glob("*/nextlabel")
+        project = known_project(Settings(data_dir=folder), 1)
+        eventually(lambda: project.labels.counts()["skipped"], explain=log.read_text)
     assert re.search(r"Open +http://127.0.0.1:\d+/projects/1/data", log.read_text())
     assert "Error" not in log.read_text()
 

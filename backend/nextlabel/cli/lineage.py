@@ -66,9 +66,14 @@ def diff(
             return True
 
         found = compare(opened, first, second, tick)
-    lines["Validation"] = [
+    scores = [
         "{} misses {missed} of {defective} defective frames, "
         "and stops {false_alarms} of {good} good ones".format(name, **figures)
+        + (
+            f"; mean overlap on the defective {figures['overlap']:.2f}"
+            if figures["defective"]
+            else ""
+        )
         for name, figures in zip((first, second), found.figures, strict=True)
     ]
     for how, frames in {"Fixed": found.fixed, "Broken": found.broken}.items():
@@ -79,7 +84,7 @@ def diff(
         out.parent.mkdir(parents=True, exist_ok=True)
         draw_sheet(out, opened, first, second, found)
         lines["Pictures"] = [str(out)]
-    return print_lines(lines)
+    return print_lines({"Validation": scores} | lines)
 
 
 @app.command()
@@ -117,6 +122,7 @@ def suspects(
     if as_json:
         typer.echo(json.dumps((found or [])[:top], indent=1))
     elif found:
+        typer.echo("How strongly the model objects, from 0 to 1. It may be the one that is wrong.")
         line = "{suspicion:.2f}  {link}  {why}"
         print_lines({f"task {one['task']}": [line.format(**one)] for one in found[:top]})
     else:

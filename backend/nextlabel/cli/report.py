@@ -134,8 +134,8 @@ def _lineage(version: dict[str, Any]) -> list[str]:
     plant = ["misses {missed} of {defective} defective frames"] * bool(version["defective"])
     if version["good"]:
         plant.append(
-            "{false_alarms_per_1000:.0f} false alarms per 1,000 good frames "
-            "({false_alarms} of {good})"
+            "false alarms on {false_alarms} of {good} good frames "
+            "({false_alarms_per_1000:.0f} per 1,000)"
         )
     lines = [
         head

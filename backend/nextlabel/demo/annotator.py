@@ -40,7 +40,12 @@ class SimulatedAnnotator:
         return [{key: value for key, value in e.items() if key != "score"} for e in entries]
 
     def submit(self, task: Json) -> Json:
-        body = {"result": self.answer(task), "unique_id": task.get("unique_lock_id")}
+        """It skips a frame that the dataset lacks, such as a camera's."""
+        known = self.dataset.layout.has(self.file_name(task))
+        body: Json = (
+            {"result": self.answer(task)} if known else {"result": [], "was_cancelled": True}
+        )
+        body["unique_id"] = task.get("unique_lock_id")
         if task.get("predictions"):
             body["parent_prediction"] = task["predictions"][0]["id"]
         body = {key: value for key, value in body.items() if value is not None}

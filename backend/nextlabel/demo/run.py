@@ -71,12 +71,12 @@ def run_demo(
             import_folder(studio.api, id, str(images), lambda n: line.update(f"Imported {n:,}"))
         settings = _settings_file(directory / "nextlabel.toml", backend)
         variables = f"NEXTLABEL_DATA_DIR= NEXTLABEL_CONFIG={shlex.quote(str(settings))}"
-        command = shlex.join([sys.argv[0], "status", "--project", str(id)])
+        path = shlex.quote(str(Path(sys.executable).parent))
         console.print(
             f"\nOpen      {studio.url}/projects/{id}/data and press Label All Tasks\n"
             f"Log in    {USER}\nPassword  {studio.password}\n"
             f"Dashboard {backend.url}/dashboard\n"
-            f"Status    {variables} {command}\n"
+            f'Commands  export {variables} PATH={path}:"$PATH"; nextlabel status\n'
             "Ctrl-C stops the demo. Started again, it goes on where it was.\n"
         )
         control = parse_config(config).control
@@ -88,7 +88,7 @@ def run_demo(
 
 
 def _settings_file(path: Path, backend: LocalBackend) -> Path:
-    """With it, `status` and `doctor` work on the demo. It holds the token."""
+    """With it, the commands work on the demo. It holds the token."""
     names = ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY", "NEXTLABEL_DATA_DIR")
     lines = (
         f"{name.removeprefix('NEXTLABEL_').lower()} = "

@@ -6,10 +6,12 @@ from typing import Any
 
 from nextlabel.line.shots import Arrival, Shot, as_file
 from nextlabel_model.acquisition.sifting import Limits, Sifter
+from nextlabel_model.learners.viewing import tone
 from nextlabel_model.portable.exported import Exported
 from nextlabel_model.tasks.findings import findings
 
-UNRECOGNISABLE = 0.9
+UNRECOGNISABLE, UNUSUAL = 0.9, 0.5  # novelties
+BLANK = 12  # the spread of `tone`: grey levels that deviate by 8
 FOLLOWS_SECONDS = 0.5  # slower cameras are taken to show each part once
 
 
@@ -36,7 +38,8 @@ class Inspector:
                 "uncertainty": round(interest.uncertainty, 3),
                 "novelty": round(interest.novelty, 3),
             }
-            if interest.novelty >= UNRECOGNISABLE and not found["defective"]:
+            blank = interest.novelty >= UNUSUAL and tone(shot.pixels)[1] < BLANK
+            if (blank or interest.novelty >= UNRECOGNISABLE) and not found["defective"]:
                 found["defective"] = None  # a dead lamp must not pass every part
         self.frames, self._clock = self.frames + 1, (shot.clock, time.monotonic())
         if self._send:

@@ -17,6 +17,8 @@ from nextlabel.scrap.times import Moment
 from nextlabel.store.arrivals import KEY
 
 TIME_KEYS = ("time", "timestamp", "datetime", "captured_at", "taken_at")
+_Times = dict[tuple[str, bool], list[tuple[datetime, int]]]
+"""Tasks in order of time, by camera and by whether the time has a zone."""
 
 
 class Unmatched(Exception):
@@ -44,7 +46,9 @@ class Archive:
     def __init__(self, picture: Picture, tasks: Iterable[Json]) -> None:
         self._ids: set[int] = set()
         self._paths: dict[str, list[tuple[tuple[str, ...], int]]] = defaultdict(list)
-        self._times: dict[tuple[str, bool], list[tuple[datetime, int]]] = defaultdict(list)
+        self._times: _Times = defaultdict(list)
+        self._in_names: _Times = defaultdict(list)
+        """Of tasks whose data has a time too. For a copied file, that says when it was copied."""
         for task in tasks:
             id, data = task["id"], task["data"]
             path = PurePosixPath(
@@ -53,10 +57,11 @@ class Archive:
             self._ids.add(id)
             for name in {path.name.casefold(), path.stem.casefold()}:
                 self._paths[name].append((tuple(map(str.casefold, path.parent.parts)), id))
-            if time := _time(data) or times.time_in_name(str(path)):
-                camera = str(data.get("camera", "")).casefold()
-                self._times[camera, bool(time.tzinfo)].append((time, id))
-        for listed in self._times.values():
+            camera = str(data.get("camera", "")).casefold()
+            found = filter(None, (_time(data), times.time_in_name(str(path))))
+            for index, time in zip((self._times, self._in_names), found, strict=False):
+                index[camera, bool(time.tzinfo)].append((time, id))
+        for listed in (*self._times.values(), *self._in_names.values()):
             listed.sort()
 
     def numbered(self, id: int) -> list[int]:
@@ -86,12 +91,22 @@ class Archive:
                 "No task has a time: neither a field `time` in its data, nor a file name such as "
                 "20270131_101500.jpg. Give the video with --recording."
             )
-        cameras = {name for name, _ in self._times}
+        try:
+            return self._nearest(self._times, moment, camera, window)
+        except Unmatched:
+            with suppress(Unmatched, NextlabelError):
+                if self._in_names:
+                    return self._nearest(self._in_names, moment, camera, window)
+            raise
+
+    @staticmethod
+    def _nearest(index: _Times, moment: Moment, camera: str, window: Window) -> list[int]:
+        cameras = {name for name, _ in index}
         if camera and camera.casefold() not in cameras and cameras != {""} and "" not in cameras:
             raise Unmatched(f"no task comes from the camera {camera}")
         wanted = {camera.casefold(), ""} if camera else cameras
         apart = []
-        for (name, zoned), listed in self._times.items():
+        for (name, zoned), listed in index.items():
             # Frames of other days need not be told which zone they are in.
             days = (
                 (moment.time.date() - listed[-1][0].date()),

@@ -13,7 +13,7 @@ Reason = Literal["start", "random", "varied", "novel", "uncertain", "spare", "pi
 PINNED = ("pinned", "similar")
 REASONS = {
     "pinned": "someone has pinned it",
-    "similar": "it has a patch like a pinned or labelled defect",
+    "similar": "it is among the most like a pinned or labelled defect",
     "start": "part of the random starting set",
     "random": "drawn uniformly",
     "varied": "unlike the other picks, with no model asked",

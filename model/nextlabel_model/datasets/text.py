@@ -18,7 +18,9 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise DatasetError(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise DatasetError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+        raise DatasetError(
+            f"{path} is not UTF-8 text. Save it again as UTF-8; in Excel, as “CSV UTF-8”."
+        ) from None
 
 
 def read_json(path: Path) -> dict[str, Any]:
