@@ -19,7 +19,7 @@ from side_by_side import PASSES, STEPS
 from torchvision.transforms.functional import normalize
 
 from nextlabel_model.acquisition.batch import Pick, Quota
-from nextlabel_model.acquisition.strategy import Strategy
+from nextlabel_model.acquisition.strategy import DEFAULT
 from nextlabel_model.datasets.folder import Dataset
 from nextlabel_model.simulation.replay import Replay
 
@@ -58,7 +58,7 @@ def compare(folder: Path, seed: int) -> dict[str, list[float]]:
     start, rest = order[:START], order[START:]
     orders = {name: sorted(rest, key=own.__getitem__)[::-1] for name, own in scores.items()}
     for name, theirs in {"default": [], **orders, "random": rest}.items():
-        replay = Replay(data, Strategy.parse("default"), seed)
+        replay = Replay(data, DEFAULT, seed)
         replay.label(Pick(id, "start") for id in start)
         batch = [Pick(id, "uncertain") for id in theirs[:BATCH]] or replay.pick(Quota(BATCH))
         replay.label(batch)
