@@ -116,25 +116,27 @@ def test_a_task_opened_from_the_table_shows_an_editable_proposal(page, backend, 
 
 def test_an_admin_connects_under_settings_and_is_told_what_is_wrong(page, backend, new_stage):
     stage = new_stage(backend)
-    page.goto(f"/projects/{stage.id}/settings/ml")
 
-    def fill_in():
+    def save(password):
+        """Label Studio's reply, unless it gave up on a busy backend, which it does after 3 s."""
+        page.goto(f"/projects/{stage.id}/settings/ml")
         page.get_by_role("button", name=re.compile("(add|connect).*model", re.I)).first.click()
         page.fill("input[name=title]", "Our model")
         page.fill("input[name=url]", backend.url)
+        if password:
+            page.get_by_text("No Authentication").first.click()
+            page.get_by_text("Basic Authentication", exact=True).last.click()
+            page.fill("input[name=basic_auth_user]", "nextlabel")
+            page.fill("input[name=basic_auth_pass]", password)
+        with page.expect_response(re.compile("/api/ml/?$")) as saved:
+            page.get_by_role("button", name="Save machine learning form").click()
+        return (saved.value.ok or "timed out" not in saved.value.text()) and saved.value
 
-    fill_in()
-    save = page.get_by_role("button", name=re.compile("save", re.I)).last
-    save.click()
+    eventually(lambda: save(None))
     expect(page.get_by_text("nextlabel needs a login").first).to_be_visible()
 
-    page.reload()
-    fill_in()
-    page.get_by_text("No Authentication").first.click()
-    page.get_by_text("Basic Authentication", exact=True).last.click()
-    page.fill("input[name=basic_auth_user]", "nextlabel")
-    page.fill("input[name=basic_auth_pass]", PASSWORD)
-    save.click()
+    reply = eventually(lambda: save(PASSWORD))
+    assert reply.ok, reply.text()
     first = stage.settle()["queue"]["next"][0]["task"]
     assert stage.annotator.next_task()["id"] == first
     assert {row["model_version"] for row in stage.rows()} == {"Our model"}

@@ -14,6 +14,7 @@ from torch import OutOfMemoryError
 
 from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.jobs.board import QUEUE_OF, Activity, open_board
+from nextlabel.jobs.events import EXPECTED
 from nextlabel.jobs.job import Job, NothingToDo
 from nextlabel.jobs.line import arrive, export
 from nextlabel.jobs.phrases import serve_phrases
@@ -39,18 +40,16 @@ def activity(queue: str) -> Activity:
 
 
 def wire(job: Job) -> None:
-    # Label Studio calls /setup once before it has saved a new backend.
-    for pause in (0, 1, 2):
-        time.sleep(pause)
-        before = job.project.wiring
-        if follow_backends(job.project):
-            if job.project.wiring != before:
-                log.info("Project %d is connected.", job.project.id)
-            # `connect` may have done the wiring before this job began.
-            if job.project.wiring != before or not job.project.db.note("listed"):
-                job.ask("list")
-                job.ask("rank")
-            return
+    project, before = job.project, job.project.wiring
+    if follow_backends(project):
+        if project.wiring != before:
+            log.info("Project %d is connected.", project.id)
+        # `connect` may have done the wiring before this job began.
+        mark = project.directory / EXPECTED
+        if project.wiring != before or mark.exists() or not project.db.note("listed"):
+            job.ask("list")
+            job.ask("rank")
+        mark.unlink(missing_ok=True)
 
 
 JOBS: dict[str, Callable[[Job], None]] = {
