@@ -21,6 +21,7 @@ from nextlabel.store.arrivals import Arrivals
 from nextlabel.store.corrections import Corrections
 from nextlabel.store.database import Database
 from nextlabel.store.labels import Label, Labels
+from nextlabel.store.notices import Notices
 from nextlabel.store.picks import Picks
 from nextlabel.store.pins import Pins
 from nextlabel.store.proposals import Proposals
@@ -39,7 +40,7 @@ KEY = re.compile(r"[0-9]{1,12}\.[0-9]{1,12}")
 class Project:
     def __init__(self, settings: Settings, key: str) -> None:
         """Open the project's folder, making it if need be. `key` is `<id>.<creation time>`."""
-        self.settings, self.key, self.id = settings, key, int(key.split(".")[0])
+        self.settings, self.key, self.id = settings, key, id_of(key)
         self.tuning = settings.tuning(self.id)
         self.directory = settings.data_dir / "projects" / key
         settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -49,7 +50,7 @@ class Project:
         self.proposals, self.versions = Proposals(self.db), Versions(self.directory / "versions")
         self.reviews, self.corrections = Reviews(self.db), Corrections(self.db)
         self.arrivals, self.pins = Arrivals(self.db, self.directory / "arrivals"), Pins(self.db)
-        self.exports = self.directory / "exports"
+        self.exports, self.notices = self.directory / "exports", Notices.of(settings, key)
 
     @property
     def studio(self) -> LabelStudio:
@@ -147,6 +148,10 @@ class Project:
         return control.read(self.labels.results(label.digest), (label.height, label.width))
 
 
+def id_of(key: str) -> int:
+    return int(key.split(".")[0])
+
+
 def stored_keys(settings: Settings) -> list[str]:
     """Oldest first."""
     keys = [path.name for path in settings.data_dir.glob("projects/*") if KEY.fullmatch(path.name)]
@@ -155,7 +160,7 @@ def stored_keys(settings: Settings) -> list[str]:
 
 def known_keys(settings: Settings) -> dict[int, str]:
     """By id. Where a fresh Label Studio has reused an id, the newer project counts."""
-    return {int(key.split(".")[0]): key for key in stored_keys(settings)}
+    return {id_of(key): key for key in stored_keys(settings)}
 
 
 def known_projects(settings: Settings) -> list[Project]:

@@ -18,6 +18,7 @@ from nextlabel.project import Project, known_keys
 from nextlabel.schedule import labels_lack, lacks_first_version, training_waits_for
 from nextlabel.settings import Settings
 from nextlabel.store.labels import Label
+from nextlabel.store.notices import UNDELIVERED
 
 SHOWN, CAMERA_SECONDS, DAMAGE_SECONDS = 10, 7 * 86400, 86400
 LEAST_FREE = 200 << 20
@@ -148,7 +149,7 @@ def _alerts(project: Project, raised: Container[str]) -> list[str]:
         alerts.append(f"The data directory's disk has {free >> 20} MiB left. Free some room.")
     if fault := note("phrases_fault"):
         alerts.append(fault)
-    if note("undelivered"):
+    if project.notices.time(UNDELIVERED):
         alerts.append("An alert could not be sent to the owner. Check the `notify` setting.")
     if unserved := note("unserved"):
         alerts.append(f"These controls get no proposals: {'; '.join(unserved)}.")

@@ -1,5 +1,6 @@
 """Each alert reaches the owner once, and clears itself."""
 
+import resource
 import time
 
 import pytest
@@ -10,6 +11,7 @@ from nextlabel.jobs import alerts
 from nextlabel.jobs.notify import RETRY_SECONDS, check_channels, tell_owner
 from nextlabel.project import Project
 from nextlabel.settings import Settings
+from nextlabel.store.notices import UNDELIVERED
 from nextlabel_model.acquisition.batch import Pick
 from nextlabel_model.frames import Frame
 
@@ -60,27 +62,58 @@ def test_an_alert_fires_once_and_clears_once(owned, monkeypatch, cause, words):
     monkeypatch.setattr(alerts, "_worker", lambda _: None)
     for on in (False, True, True, False, False, True):
         cause(project, on)
-        tell_owner(project, time.time())
-        tell_owner(Project(Settings(data_dir=project.settings.data_dir), "1.1"), time.time())
+        tell_owner(project.settings, project.key, time.time())
+        tell_owner(Settings(data_dir=project.settings.data_dir), "1.1", time.time())
     assert [message["type"] for message in inbox.messages] == ["warning", "success", "warning"]
     assert words in inbox.messages[0]["message"]
 
 
 def test_dead_workers_are_told_of_after_a_minute_and_a_failed_message_is_sent_again(owned, caplog):
     project, inbox = owned
-    tell_owner(project, 1000)
-    tell_owner(project, 1050)
+    tell_owner(project.settings, project.key, 1000)
+    tell_owner(project.settings, project.key, 1050)
     assert inbox.messages == []
     inbox.status = 500
-    tell_owner(project, 1060)
-    assert project.db.note("undelivered")
+    tell_owner(project.settings, project.key, 1060)
+    assert project.notices.time(UNDELIVERED)
     inbox.status = 200
     for _ in range(2):
-        tell_owner(project, 1060 + RETRY_SECONDS)
+        tell_owner(project.settings, project.key, 1060 + RETRY_SECONDS)
     [message] = inbox.messages
     assert "a worker is down" in message["title"]
-    assert not project.db.note("undelivered")
+    assert not project.notices.time(UNDELIVERED)
     assert SECRET not in caplog.text
+
+
+def test_a_damaged_database_is_told_of_once_and_clears_no_other_alert(owned, monkeypatch):
+    project, inbox = owned
+    monkeypatch.setattr(alerts, "_worker", lambda _: None)
+    training(project, True)
+    path = project.directory / "state.sqlite"
+    whole = path.read_bytes()
+    for content in (whole, whole[:5000], whole[:5000], whole, whole):
+        path.write_bytes(content)
+        tell_owner(project.settings, project.key, time.time())
+    assert [message["title"] for message in inbox.messages] == [
+        "Project 1: training fails",
+        "Project 1: a file is damaged",
+        "Cleared: Project 1: a file is damaged",
+    ]
+    assert "state.sqlite is damaged" in inbox.messages[1]["message"]
+
+
+def test_an_alert_is_sent_once_although_the_disk_is_full(owned, monkeypatch):
+    project, inbox = owned
+    monkeypatch.setattr(alerts, "_worker", lambda _: None)
+    rounds(project, True)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        for _ in range(3):
+            tell_owner(project.settings, project.key, time.time())
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert len(inbox.messages) == 1
 
 
 def test_a_mistyped_channel_is_refused_without_being_shown():

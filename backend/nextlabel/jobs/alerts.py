@@ -1,7 +1,6 @@
 """What a project's owner must hear about."""
 
 import time
-from collections.abc import Container
 
 from redis import RedisError
 
@@ -18,16 +17,17 @@ ALERTS = {
     "rounds": "the queue is not reordered",
     "training": "training fails",
     "worker": "a worker is down",
+    "damaged": "a file is damaged",
 }
 
 
 def raised_alerts(project: Project) -> dict[str, str]:
-    """Those of `ALERTS` that hold now, each with what to do."""
+    """Those of `ALERTS` that hold now, each with what to do. Damage is raised as an error."""
     alerts = {"worker": _worker(project)}
     if project.wiring:
         alerts |= {
             "idle": _idle(project),
-            "backlog": _backlog(project, project.db.note("alerts") or ()),
+            "backlog": _backlog(project),
             "drift": _drift(project),
             "rounds": _rounds(project),
             "training": _training(project),
@@ -59,11 +59,11 @@ def _idle(project: Project) -> str | None:
     return f"Tasks wait, and nobody has answered one for {hours:.0f} hours. Press Label All Tasks."
 
 
-def _backlog(project: Project, raised: Container[str]) -> str | None:
+def _backlog(project: Project) -> str | None:
     """It holds until half are done, or each review and each new label would flip it."""
     counts = project.labels.counts()
     waiting = counts["review"] + counts["agreement"]
-    if waiting < project.tuning.review_backlog / (2 if "backlog" in raised else 1):
+    if waiting < project.tuning.review_backlog / (2 if project.notices.time("backlog") else 1):
         return None
     return f"{waiting:,} labels wait for a second person, and train nothing until then."
 

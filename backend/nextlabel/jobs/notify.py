@@ -6,15 +6,15 @@ import re
 import threading
 import time
 from contextlib import suppress
-from typing import Any
 
 from apprise import Apprise, NotifyFormat, NotifyType
 from filelock import Timeout
 
 from nextlabel.errors import DamagedProject, NextlabelError
 from nextlabel.jobs.alerts import ALERTS, raised_alerts
-from nextlabel.project import Project, known_keys
+from nextlabel.project import Project, id_of, known_keys
 from nextlabel.settings import Settings, Tuning
+from nextlabel.store.notices import UNDELIVERED, Notices
 
 log = logging.getLogger(__name__)
 # Its messages quote addresses, which hold passwords and tokens.
@@ -32,36 +32,45 @@ def keep_watch(settings: Settings) -> None:
             time.sleep(CHECK_SECONDS)
             for key in known_keys(settings).values():
                 try:
-                    tell_owner(Project(settings, key), time.time())
-                except DamagedProject:
-                    pass  # the periodic sync logs it
+                    tell_owner(settings, key, time.time())
                 except Exception:
                     log.exception("Project %s: its alerts could not be checked.", key)
 
     threading.Thread(target=watch, daemon=True).start()
 
 
-def tell_owner(project: Project, now: float) -> None:
-    if not (addresses := _channels(project.tuning)):
+def tell_owner(settings: Settings, key: str, now: float) -> None:
+    tuning, notices = settings.tuning(id_of(key)), Notices.of(settings, key)
+    if not (addresses := _channels(tuning)):
         return
-    with suppress(Timeout), project.lock("alerts").acquire(timeout=0):
-        if now < (project.db.note("undelivered") or 0) + RETRY_SECONDS:
+    with suppress(Timeout), notices.lock():
+        if now < (notices.time(UNDELIVERED) or 0) + RETRY_SECONDS:
             return
-        raised, failed = raised_alerts(project) if project.wiring else {}, False
-        known: dict[str, Any] = {name: {"since": now, "told": []} for name in raised}
-        known |= project.db.note("alerts") or {}
-        for name, alert in known.items():
-            told = set(alert["told"])
-            if name not in raised:
-                told &= addresses.keys()
-                due = set(told)
-            else:  # those that another process has told, under other settings, stay told
-                lasted = now >= alert["since"] + GRACE_SECONDS.get(name, 0)
-                due = addresses.keys() - told if lasted else set()
-            sent = {one for one in due if _send(project, addresses[one], name, raised.get(name))}
-            alert["told"], failed = sorted(told ^ sent), failed or sent != due
-        project.db.set_note("alerts", {n: a for n, a in known.items() if n in raised or a["told"]})
-        project.db.set_note("undelivered", now if failed else None)
+        (title, link, alerts), failed = _look(settings, key), False
+        for name, text in alerts.items():
+            since = notices.time(name) or now
+            notices.set(name, since if text else None)
+            if text and now < since + GRACE_SECONDS.get(name, 0):
+                continue
+            for digest, address in addresses.items():
+                if bool(notices.time(told := f"{name}-{digest}")) == bool(text):
+                    continue
+                if _send(address, f"{title}: {ALERTS[name]}", tuning.owner, text, link):
+                    notices.set(told, now if text else None)
+                else:
+                    failed = True
+        notices.set(UNDELIVERED, now if failed else None)
+
+
+def _look(settings: Settings, key: str) -> tuple[str, str, dict[str, str | None]]:
+    """A project's title, its link, and the text of each alert, or None if that does not hold."""
+    try:
+        project = Project(settings, key)
+        project.versions.pointer()
+        raised = raised_alerts(project) if project.wiring else {}
+        return " ".join(project.title.split()), project.link(), dict.fromkeys(ALERTS) | raised
+    except DamagedProject as error:  # nothing is known of the others, so they stay as they are
+        return f"Project {id_of(key)}", "", {"damaged": str(error)}
 
 
 def _channels(tuning: Tuning) -> dict[str, str]:
@@ -85,13 +94,13 @@ def check_channels(settings: Settings) -> None:
                 )
 
 
-def _send(project: Project, address: str, name: str, text: str | None) -> bool:
+def _send(address: str, title: str, owner: str | None, text: str | None, link: str) -> bool:
     """With no text, that the alert has cleared."""
-    owner = f"{project.tuning.owner}: " if project.tuning.owner else ""
+    greeting = f"{owner}: " if owner else ""
     return bool(
         Apprise(address).notify(
-            title=f"{'' if text else 'Cleared: '}{' '.join(project.title.split())}: {ALERTS[name]}",
-            body=f"{owner}{text or 'This alert has cleared.'}\n{project.link()}",
+            title=title if text else f"Cleared: {title}",
+            body=f"{greeting}{text or 'This alert has cleared.'}\n{link}",
             notify_type=NotifyType.WARNING if text else NotifyType.SUCCESS,
             body_format=NotifyFormat.TEXT,
         )

@@ -19,7 +19,7 @@ from nextlabel.jobs.events import on_event, on_setup
 from nextlabel.labelstudio.client import configured_studio
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.projects import project_key, read_project
-from nextlabel.project import Project, known_keys, known_project, known_projects
+from nextlabel.project import Project, id_of, known_keys, known_project, known_projects
 from nextlabel.proposals import answer_predict
 from nextlabel.server import requests
 from nextlabel.server.guard import Guard
@@ -109,7 +109,7 @@ def create_app(settings: Settings, board: Board) -> FastAPI:
 
 def _admit(settings: Settings, key: str) -> Project:
     """Before a project is connected, check that our token reaches it, while the admin looks."""
-    id, studio = int(key.split(".")[0]), configured_studio(settings)
+    id, studio = id_of(key), configured_studio(settings)
     if known_keys(settings).get(id) == key and (project := Project(settings, key)).wiring:
         return project
     try:
