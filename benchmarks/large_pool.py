@@ -23,6 +23,7 @@ from made_up import panels, varied
 from skactiveml.pool import CoreSet
 from threadpoolctl import threadpool_limits
 
+from nextlabel.labelstudio.projects import PAGE
 from nextlabel.project import Project
 from nextlabel.settings import Settings
 from nextlabel_model.acquisition.batch import Quota
@@ -71,7 +72,8 @@ def measure(size: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         project = Project(Settings().model_copy(update={"data_dir": Path(folder)}), "1.1")
         tasks, urls = project.tasks, [(id, f"/data/upload/1/{id}.jpg") for id in range(size)]
-        times["list the tasks"] = seconds(partial(tasks.add, urls))
+        pages = (urls[start : start + PAGE] for start in range(0, size, PAGE))
+        times["list the tasks"] = sum(seconds(partial(tasks.add, page)) for page in pages)
         project.db.each(
             "UPDATE tasks SET image = ?, height = 384, width = 512, projection = ? WHERE id = ?",
             ((key_of(id), projection.key, id) for id in range(SAMPLED, size)),

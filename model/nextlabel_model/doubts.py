@@ -109,12 +109,12 @@ class Doubter:
                 yield frame, self._features.read(frame, self._projection)
 
     def _measure(self, frame: Frame, reading: Reading) -> Doubt:
-        task = self._task
+        task, luck = self._task, self.luck(frame.key)
         patches, amounts, found = _patches(reading.grid), np.ones_like(self._rarity), True
         if self._familiar:
             doubted = odd = self._familiar.most_novel(frame.key, patches)
         else:
-            doubted = odd = _as_a_whole(patches, self.luck(frame.key))
+            doubted = odd = _as_a_whole(patches, luck)
         uncertainty = float(odd.weights[0])
         if self._committee:
             cells, shares, uncertainty = self._ask(self._committee, frame, reading)
@@ -132,7 +132,7 @@ class Doubter:
             nearest = (doubted.vectors @ self.labelled_looks.T).max(1, initial=-1)
             promise = float(doubted.weights @ (1 - likeness(nearest, COPY_WIDTH)))
         usable = not (self._unusable and self._unusable.sinks(reading.capture))
-        return Doubt(uncertainty, promise, doubted, odd, amounts, found, usable)
+        return Doubt(uncertainty, promise, doubted, odd, amounts, found, usable, luck)
 
     def luck(self, key: str) -> float:
         """A random number for an image, the same in every round."""

@@ -130,7 +130,7 @@ class Loop:
         if self._doubter.familiarise(frames) or not self._followed:
             self._doubter.follow(self._committee, self._examples, self._aside)
             self._followed, self._fits = True, self._fits + 1
-        for key in self._promising(frames, SHORTLIST):
+        for key in self._promising(self._usable(frames), SHORTLIST):
             self._rescore(frames[key])
         stale = [key for key in frames if self._fit_of.get(key, 0) < self._fits]
         stale.sort(key=lambda key: self._fit_of.get(key, 0))
@@ -162,7 +162,7 @@ class Loop:
         self, pool: Mapping[int, Frame], quota: Quota, history: History, taken: Sequence[int]
     ) -> Iterator[Pick]:
         # Of identical files only one is listed, so that copies cannot crowd the shortlist.
-        left = {frame.key: id for id, frame in reversed(list(pool.items()))}
+        left = {pool[id].key: id for id in reversed(list(pool))}
         for frame in chain((example.frame for example in self._examples), *self._aside):
             left.pop(frame.key, None)
         grid_of = lru_cache(64)(partial(self._features.cached_grid, projection=self.projection))
@@ -187,11 +187,14 @@ class Loop:
     def _shortlist(
         self, pool: Mapping[int, Frame], ids: Mapping[str, int], size: int, history: History
     ) -> Shortlist | None:
-        keys = self._promising(ids, max(SHORTLIST, 2 * size))
+        doubts = self._usable(ids)
+        keys = self._promising(doubts, max(SHORTLIST, 2 * size))
         for key in keys:
             self._rescore(pool[ids[key]])
-        keys = self._promising(keys, len(keys))
-        sample = nlargest(SAMPLE, self._usable(ids), key=self._doubter.luck)
+            del doubts[key]
+        doubts |= (rescored := self._usable(keys))
+        keys = self._promising(rescored, len(keys))
+        sample = [key for key, _ in nlargest(SAMPLE, doubts.items(), key=lambda own: own[1].luck)]
         if not keys:
             return None
         taught, common = self._committee is not None, 1.0
@@ -220,13 +223,12 @@ class Loop:
         stale = self._fit_of[key] < self._fits
         return doubt._replace(odd=doubt.odd._replace(weights=_NONE)) if stale else doubt
 
-    def _promising(self, keys: Iterable[str], count: int) -> list[str]:
+    def _promising(self, doubts: Mapping[str, Doubt], count: int) -> list[str]:
         """By their last known scores, and then a few for their novelty."""
-        doubts = self._usable(keys)
-        best = nlargest(count, doubts, key=lambda key: (doubts[key].promise, key))
+        best = nlargest(count, doubts.items(), key=lambda own: (own[1].promise, own[0]))
         novelties = NOVELTIES if self._strategy.rule == "coverage" else 0
-        odd = nlargest(novelties, doubts, key=lambda key: doubts[key].odd.weights[0])
-        return list(dict.fromkeys(best + odd))
+        odd = nlargest(novelties, doubts.items(), key=lambda own: own[1].odd.weights.item(0))
+        return list(dict(best + odd))
 
     def _usable(self, keys: Iterable[str]) -> dict[str, Doubt]:
         """Of those that have been scored."""

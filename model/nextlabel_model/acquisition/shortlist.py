@@ -57,6 +57,8 @@ class Doubt(NamedTuple):
     """Whether the committee sees anything in it to label."""
     usable: bool = True
     """False if it is like the frames that were flagged."""
+    luck: float = 0
+    """A random number, the same in every round."""
 
 
 @dataclass(frozen=True)
