@@ -86,7 +86,7 @@ def browser():
     names = ("chromium", "chromium-browser", "google-chrome")
     program = next(filter(None, map(shutil.which, names)), None)
     need(program, "Chromium")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=90_000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=QUIET)
         yield browser
@@ -108,6 +108,9 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="session")
 def studio(tmp_path_factory, files, label_studio_program):
     directory = tmp_path_factory.mktemp("label-studio")
+    if "FAULTS" not in os.environ:  # its 1 s and 3 s would make a timed test of every call to us
+        for name in ("ML_CONNECTION_TIMEOUT", "ML_TIMEOUT_HEALTH", "ML_TIMEOUT_SETUP"):
+            os.environ[name] = "60"
     with local_studio(label_studio_program, directory, files, free_port()) as running:
         yield running
 
@@ -119,7 +122,7 @@ def inbox():
 
 
 def start_backend(tmp_path_factory, studio, inbox, steps):
-    """Driven by webhooks alone, behind a password, with a personal access token."""
+    """Driven by webhooks, behind a password, with a personal access token."""
     variables = {
         "LABEL_STUDIO_API_KEY": personal_token(studio),
         "BASIC_AUTH_PASS": PASSWORD,

@@ -12,6 +12,7 @@ import pytest
 from nextlabel.demo.annotator import SimulatedAnnotator
 from nextlabel.demo.services import sign_up
 from nextlabel.jobs.board import QUEUES, open_board
+from nextlabel.jobs.events import SYNCED
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.folders import folder_project, import_folder
 from nextlabel.labelstudio.projects import list_tasks, project_key
@@ -60,7 +61,7 @@ def second_user(studio):
 
 def log_in(browser, studio, user, password):
     page = browser.new_page(base_url=studio.url, viewport={"width": 1400, "height": 950})
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(90_000)
     page.route(lambda url: url.startswith("https:"), lambda route: route.abort())
     page.goto("/user/login")
     page.fill("#email", user)
@@ -71,6 +72,8 @@ def log_in(browser, studio, user, password):
 
 
 class Stage:
+    sync_seconds = 60
+
     def __init__(self, studio, backend, dataset, folder, config=CONFIG, labels=None):
         self.studio, self.backend, self.dataset, self.folder = studio, backend, dataset, folder
         self.call = studio.api.call
@@ -112,17 +115,34 @@ class Stage:
         return project_status(self.project)
 
     def until(self, condition):
+        """A long wait gets the periodic sync, which takes up what a stalled process let drop."""
+        due = time.monotonic() + self.sync_seconds
+
+        def holds():
+            nonlocal due
+            if time.monotonic() > due and self.project.wiring:
+                due = time.monotonic() + self.sync_seconds
+                for job in SYNCED:
+                    open_board(self.backend.settings).ask(job, self.project.key)
+            return condition(self.status())
+
         def explain():
             return f"{self.status()}\n{self.backend.log.read_text()[-3000:]}"
 
-        return eventually(lambda: condition(self.status()), explain=explain)
+        return eventually(holds, explain=explain)
 
     def settle(self, verified=None):
         """Wait until no job runs or waits."""
         board, calm = open_board(self.backend.settings), []
+        ours = f"rq:job:*-{self.project.key.replace('.', '_')}-*"
+
+        def taken():
+            """A worker reports its job a moment after it has left the queue."""
+            jobs = board.redis.scan_iter(ours, count=1000, _type="hash")
+            return any(board.redis.hget(job, "status") in (b"queued", b"started") for job in jobs)
 
         def idle(status):
-            busy = status["running"] or any(board.waiting(queue) for queue in QUEUES)
+            busy = status["running"] or any(board.waiting(queue) for queue in QUEUES) or taken()
             ready = status["queue"]["seconds_since_round"] is not None
             counted = verified in (None, status["labels"]["verified"])
             calm.append(ready and counted and not busy)

@@ -14,9 +14,8 @@ from nextlabel.store.versions import Pointer, labels_of
 
 def describe_versions(project: Project, newest: int | None = None) -> list[dict[str, Any]]:
     """Oldest first. The one that serves is always among them."""
-    names, pointer = project.versions.names(), project.versions.pointer()
-    shown = set(names[-newest:] if newest else names) | {pointer.serving}
-    return [_describe(project, name, pointer) for name in names if name in shown]
+    pointer = project.versions.pointer()
+    return [_describe(project, name, pointer) for name in project.versions.recent(newest)]
 
 
 def _describe(project: Project, name: str, pointer: Pointer) -> dict[str, Any]:

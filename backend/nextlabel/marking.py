@@ -1,6 +1,6 @@
 """Adding the review control and the unusable flag to a project, and taking them out again."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from nextlabel.errors import LabelStudioError
 from nextlabel.labelstudio.config import with_mark
@@ -21,11 +21,21 @@ def add_marks(project: Project, marks: Sequence[Mark]) -> None:
                 fill_tabs(project.studio, project.id, {TO_REVIEW: [], REWORK: []})
 
 
-def remove_marks(project: Project) -> None:
+def set_review(project: Project, *, on: bool) -> None:
+    if on:
+        add_marks(project, [REVIEW])
+    else:
+        remove_marks(project, [REVIEW.name])
+        project.refresh()
+    project.db.set_note("review_waived", not on and REVIEW.name in project.config().marks)
+
+
+def remove_marks(project: Project, names: Collection[str] = tuple(MARKS)) -> None:
     """One that an annotation uses stays: it is part of someone's work."""
     remove_tabs(project.studio, project.id)
-    kept = []
-    for name in project.db.note("marks") or ():
+    added = project.db.note("marks") or ()
+    kept = [name for name in added if name not in names]
+    for name in filter(names.__contains__, added):
         try:
             _save(project, MARKS[name].removed_from(project.refresh()["label_config"]))
         except LabelStudioError as error:

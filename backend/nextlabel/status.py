@@ -19,6 +19,7 @@ from nextlabel.schedule import labels_lack, lacks_first_version, training_waits_
 from nextlabel.settings import Settings
 from nextlabel.store.labels import Label
 from nextlabel.store.notices import UNDELIVERED
+from nextlabel.store.versions import RECENT
 
 SHOWN, CAMERA_SECONDS, DAMAGE_SECONDS = 10, 7 * 86400, 86400
 LEAST_FREE = 200 << 20
@@ -59,7 +60,7 @@ def project_status(project: Project) -> dict[str, Any]:
         ],
         "serving": serving,
         "held": pointer.held,
-        "versions": describe_versions(project, SHOWN),
+        "versions": describe_versions(project, RECENT),
         "corrections": correction_rates(project),
         "running": {job: worker.doing or "starting" for job, worker in running.items()},
         "progress": {job: worker.done for job, worker in running.items()},
@@ -123,12 +124,12 @@ def _alerts(project: Project, raised: Container[str]) -> list[str]:
     if project.wiring and (overridden := note("overridden")):
         alerts.append(
             f"The project's {' and '.join(overridden)} changed, so Label Studio ignores the "
-            f"queue's order. Run `{command} --backend-url {project.wiring['url']}`."
+            f"queue's order. {again}"
         )
     if project.wiring and (url := note("unreachable_at")):
         alerts.append(
             f"Label Studio's calls to {url} fail, so Label All Tasks shows no proposals. If the "
-            f"backend's address or password has changed, give the new one. {again}"
+            f"backend's password has changed, run `{command}`; add --backend-url for a new address."
         )
     if project.wiring and "failed" in (note("storages") or ()):
         alerts.append(
@@ -150,7 +151,9 @@ def _alerts(project: Project, raised: Container[str]) -> list[str]:
     if fault := note("phrases_fault"):
         alerts.append(fault)
     if project.notices.time(UNDELIVERED):
-        alerts.append("An alert could not be sent to the owner. Check the `notify` setting.")
+        alerts.append(
+            "An alert could not be sent, and is tried again every minute. Check `notify`."
+        )
     if unserved := note("unserved"):
         alerts.append(f"These controls get no proposals: {'; '.join(unserved)}.")
     problems = defaultdict(list)

@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 from nextlabel.errors import LabelStudioError, NextlabelError, ProjectGone
 from nextlabel.labelstudio.client import LabelStudio, configured_studio
 from nextlabel.labelstudio.config import parse_config
-from nextlabel.labelstudio.marks import REVIEW, UNUSABLE
+from nextlabel.labelstudio.marks import UNUSABLE
 from nextlabel.labelstudio.projects import Json, project_key, read_project
-from nextlabel.marking import add_marks, remove_marks
+from nextlabel.marking import add_marks, remove_marks, set_review
 from nextlabel.project import VERSION_PREFIX, Project
-from nextlabel.settings import Settings
+from nextlabel.settings import BACKEND_URL, Settings
 
 TITLE = "nextlabel"
 PROJECT_HEADER = "X-Nextlabel-Project"
@@ -30,18 +30,29 @@ EVENTS = [
 
 
 def connect(
-    settings: Settings, id: int, backend_url: str, *, review: bool = False, unusable: bool = True
+    settings: Settings,
+    id: int,
+    backend_url: str | None,
+    *,
+    review: bool | None = None,
+    unusable: bool = True,
 ) -> Project:
-    """Add the backend to a project, as Settings > Model does, wire it, and add those controls."""
+    """Add the backend to a project, as Settings > Model does, wire it, and add those controls.
+
+    The address and review stay as they are where they are None.
+    """
     facts = read_project(configured_studio(settings), id)
     parse_config(facts["label_config"])
     project = Project(settings, project_key(facts))
     with project.lock("wiring"):
+        backend_url = backend_url or str((project.wiring or {}).get("url", BACKEND_URL))
         backends = _backends(project)
         _refuse_if_taken(project, backends, backend_url)
         ours = next((one for one in backends if _is_ours(project, one, backend_url)), None)
         backend = _add_backend(project, backend_url, ours)
-        add_marks(project, [UNUSABLE] * unusable + [REVIEW] * review)
+        add_marks(project, [UNUSABLE] * unusable)
+        if review is not None:
+            set_review(project, on=review)
         if _reports(backend, VERSION_PREFIX) and not _reports(backend, project.version_prefix):
             raise NextlabelError(
                 f"The backend at {backend_url} has been added and will wire the project itself, "

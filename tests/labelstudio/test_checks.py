@@ -30,6 +30,19 @@ def state(checks, annotations, seen=None, widths=(8, 8), overlap=1):
 
 
 @pytest.mark.parametrize(
+    ("editor", "tick", "expected"),
+    [
+        (AUTHOR, None, "verified"),
+        (AUTHOR, "rejected", "verified"),
+        (REVIEWER, "rejected", "rework"),
+    ],
+)
+def test_with_review_turned_off_only_a_rejection_counts(editor, tick, expected):
+    waived = Checks("review", False, 0.5, waived=True)
+    assert state(waived, [annotation(editor=editor, tick=tick)]) == expected
+
+
+@pytest.mark.parametrize(
     ("saves", "expected"),
     [
         ([(AUTHOR, None, "a")], "review"),

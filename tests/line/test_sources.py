@@ -89,7 +89,7 @@ def test_a_recording_gives_the_frames_around_a_moment(video):
 
 
 def test_a_stream_reconnects_and_drops_what_the_model_has_no_time_for(monkeypatch, caplog):
-    monkeypatch.setattr(stream, "LAG_SECONDS", 0.5)
+    monkeypatch.setattr(stream, "LAG_SECONDS", 1000)
     with Camera() as camera:
         source = stream.Stream(camera.url)
         shots = filter(None, source)
@@ -101,6 +101,7 @@ def test_a_stream_reconnects_and_drops_what_the_model_has_no_time_for(monkeypatc
         for _ in range(10):
             camera.show(grey(100))
         eventually(lambda: len(source._waiting) >= 9)
+        monkeypatch.setattr(stream, "LAG_SECONDS", 0.5)
         time.sleep(0.6)
         for _ in range(2):
             camera.show(grey(200))

@@ -102,6 +102,17 @@ def test_a_damaged_database_is_told_of_once_and_clears_no_other_alert(owned, mon
     assert "state.sqlite is damaged" in inbox.messages[1]["message"]
 
 
+def test_an_address_that_was_taken_away_during_an_alert_hears_of_the_next(owned, monkeypatch):
+    project, inbox = owned
+    monkeypatch.setattr(alerts, "_worker", lambda _: None)
+    with Inbox() as other:
+        for on, listener in ((True, inbox), (False, other), (True, inbox)):
+            training(project, on)
+            settings = Settings(data_dir=project.settings.data_dir, notify=listener.address)
+            tell_owner(settings, project.key, time.time())
+    assert [message["type"] for message in inbox.messages] == ["warning", "warning"]
+
+
 def test_an_alert_is_sent_once_although_the_disk_is_full(owned, monkeypatch):
     project, inbox = owned
     monkeypatch.setattr(alerts, "_worker", lambda _: None)

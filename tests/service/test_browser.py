@@ -118,7 +118,6 @@ def test_an_admin_connects_under_settings_and_is_told_what_is_wrong(page, backen
     stage = new_stage(backend)
 
     def save(password):
-        """Label Studio's reply, unless it gave up on a busy backend, which it does after 3 s."""
         page.goto(f"/projects/{stage.id}/settings/ml")
         page.get_by_role("button", name=re.compile("(add|connect).*model", re.I)).first.click()
         page.fill("input[name=title]", "Our model")
@@ -130,12 +129,12 @@ def test_an_admin_connects_under_settings_and_is_told_what_is_wrong(page, backen
             page.fill("input[name=basic_auth_pass]", password)
         with page.expect_response(re.compile("/api/ml/?$")) as saved:
             page.get_by_role("button", name="Save machine learning form").click()
-        return (saved.value.ok or "timed out" not in saved.value.text()) and saved.value
+        return saved.value
 
-    eventually(lambda: save(None))
+    save(None)
     expect(page.get_by_text("nextlabel needs a login").first).to_be_visible()
 
-    reply = eventually(lambda: save(PASSWORD))
+    reply = save(PASSWORD)
     assert reply.ok, reply.text()
     first = stage.settle()["queue"]["next"][0]["task"]
     assert stage.annotator.next_task()["id"] == first

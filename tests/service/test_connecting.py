@@ -13,7 +13,7 @@ from nextlabel.errors import LabelStudioError
 from nextlabel.jobs.board import open_board
 from nextlabel.labelstudio.folders import import_folder
 from nextlabel.project import known_project
-from stage import CONFIG, PASSWORD, eventually, nextlabel
+from stage import CONFIG, HANGS, PASSWORD, eventually, nextlabel
 
 SETTINGS = ("sampling", "model_version", "show_collab_predictions")
 LOGIN = {"auth_method": "BASIC_AUTH", "basic_auth_user": "nextlabel", "basic_auth_pass": PASSWORD}
@@ -63,13 +63,19 @@ def test_the_command_and_the_settings_page_end_alike_and_both_are_undone(
     assert "not connected" in by_page.run("disconnect").stderr
 
 
+@pytest.mark.parametrize("replaces", [False, True])
 def test_a_backend_that_label_studio_is_slow_to_save_is_still_wired(
-    backend, new_stage, small_panels
+    backend, new_stage, small_panels, replaces
 ):
     stage = new_stage(backend, small_panels.pool[:2])
-    body = {"project": stage.project.key, "schema": CONFIG}
-    reply = httpx.post(f"{backend.url}/setup", json=body, auth=("nextlabel", PASSWORD))
-    time.sleep(6)
+    if replaces:
+        removed = add_backend(stage)
+        stage.settle()
+        stage.call("DELETE", f"/api/ml/{removed['id']}")
+    body, login = {"project": stage.project.key, "schema": CONFIG}, ("nextlabel", PASSWORD)
+    reply = httpx.post(f"{backend.url}/setup", json=body, auth=login, timeout=HANGS)
+    stage.until(lambda status: not status["connected"])
+    time.sleep(0 if replaces else 6)
     # Saved behind Label Studio's back, since its API would call /setup again.
     now = str(datetime.now(UTC).replace(tzinfo=None))
     row = {"project_id": stage.id, "url": backend.url, "title": "nextlabel", **LOGIN}
@@ -78,7 +84,7 @@ def test_a_backend_that_label_studio_is_slow_to_save_is_still_wired(
     query = f"INSERT INTO ml_mlbackend ({', '.join(row)}) VALUES (:{', :'.join(row)})"
     with closing(sqlite3.connect(stage.studio.directory / "label_studio.sqlite3")) as db, db:
         db.execute(query, row)
-    assert stage.settle()["queue"]["ranked"] == 2
+    stage.until(lambda status: status["connected"] and status["queue"]["ranked"] == 2)
 
 
 def test_a_setting_that_an_admin_changes_is_reported_and_not_undone(

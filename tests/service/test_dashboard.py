@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from nextlabel.labelstudio.templates import write_config
 from nextlabel_model.datasets.folder import Dataset, describe_dataset
 from nextlabel_model.synthetic.panels import draw_panel
-from stage import PASSWORD, eventually
+from stage import HANGS, PASSWORD, eventually
 
 NAME = "<script>alert(1)</script>"
 LOGIN = ("nextlabel", PASSWORD)
@@ -127,10 +127,11 @@ def test_two_versions_are_compared_on_the_page_and_by_the_command(board, line, t
 def test_metrics_and_pages_need_the_password_and_refuse_other_sites(backend, line):
     home = f"{backend.url}/dashboard/{line.id}"
     for url in (home, f"{home}/frames/{line.missed['id']}?show=label", f"{backend.url}/metrics"):
-        assert httpx.get(url).status_code == 401
+        assert httpx.get(url, timeout=HANGS).status_code == 401
     elsewhere = {"Origin": "http://example.com"}
-    assert httpx.post(f"{home}/rollback/v1", auth=LOGIN, headers=elsewhere).status_code == 403
-    families = text_string_to_metric_families(httpx.get(f"{backend.url}/metrics", auth=LOGIN).text)
+    with httpx.Client(auth=LOGIN, timeout=HANGS) as http:
+        assert http.post(f"{home}/rollback/v1", headers=elsewhere).status_code == 403
+        families = text_string_to_metric_families(http.get(f"{backend.url}/metrics").text)
     samples = [sample for family in families for sample in family.samples]
     ours = {
         (s.name, *(v for k, v in s.labels.items() if k != "project")): s.value

@@ -1,6 +1,7 @@
 """The loop, through a real Label Studio, with only webhooks to drive it."""
 
 import json
+import math
 import shutil
 from collections import Counter
 
@@ -10,7 +11,7 @@ import pytest
 from inbox import SECRET
 from nextlabel.jobs.board import open_board
 from nextlabel.labelstudio.templates import write_config
-from stage import PASSWORD, personal_token, second_user
+from stage import HANGS, PASSWORD, personal_token, second_user
 
 
 def tasks_of(listed):
@@ -23,6 +24,7 @@ def test_from_no_labels_to_ranked_proposals_and_to_the_last_task(backend, new_st
     assert [pick["reason"] for pick in status["queue"]["next"]] == ["varied"] * 9 + ["random"]
     assert status["waiting"]["proposals"] == "a label with an object drawn on it"
 
+    stage.sync_seconds = math.inf  # webhooks alone must do
     for count in range(1, 7):
         task = stage.annotator.next_task()
         assert task["id"] == status["queue"]["next"][0]["task"]
@@ -168,7 +170,10 @@ def test_a_burst_of_events_is_one_job(backend, new_stage):
     stage = new_stage(backend).connect()
     stage.settle()
     board, event = open_board(backend.settings), {"action": "ANNOTATION_CREATED"}
-    with stage.project.lock("rank"), httpx.Client(auth=("nextlabel", PASSWORD)) as http:
+    with (
+        stage.project.lock("rank"),
+        httpx.Client(auth=("nextlabel", PASSWORD), timeout=HANGS) as http,
+    ):
         for _ in range(60):
             reply = http.post(f"{backend.url}/webhook", json=event | {"project": {"id": stage.id}})
             assert reply.status_code == 200

@@ -1,11 +1,12 @@
 """Two people in Chromium: label, flag, reject, rework, approve."""
 
 import re
+from contextlib import suppress
 
 from playwright.sync_api import expect
 
 from nextlabel.labelstudio.templates import write_config
-from stage import PASSWORD, SECOND, log_in, second_user
+from stage import PASSWORD, SECOND, eventually, log_in, second_user
 
 SAVED = re.compile("/annotations")
 
@@ -26,6 +27,18 @@ def open_tab(page, stage, title, tasks):
     ids = page.locator(".lsf-table-row .lsf-table__cell:nth-child(2)")
     expect(ids).to_have_text([str(task["id"]) for task in tasks])
     return ids
+
+
+def press(page, key, name):
+    """A key does nothing until the task's page has bound it."""
+
+    def ticked():
+        page.keyboard.press(key)
+        with suppress(AssertionError):
+            expect(page.locator(f'input[name="{name}"]')).to_be_checked(timeout=10_000)
+            return True
+
+    eventually(ticked, 90)
 
 
 def save(page, button):
@@ -70,8 +83,7 @@ def test_only_what_a_second_person_approves_is_trained_on(browser, page, backend
         wrong = save(page, "Submit current")
     expect(page.get_by_role("button", name="Submit current annotation")).to_be_enabled()
     page.wait_for_load_state("networkidle")
-    page.keyboard.press("x")
-    expect(page.locator('input[name="unusable"]')).to_be_checked()
+    press(page, "x", "unusable")
     save(page, "Submit current")
     stage.until(lambda status: status["labels"]["unusable"] == 1)
     assert stage.settle(verified=4)["labels"]["review"] == 3
@@ -82,7 +94,7 @@ def test_only_what_a_second_person_approves_is_trained_on(browser, page, backend
     open_tab(reviewer, stage, "To review", [task, *others]).first.click()
     expect(reviewer.locator('input[name="rejected"]')).to_be_in_viewport()
     reviewer.wait_for_load_state("networkidle")
-    reviewer.keyboard.press("n")
+    press(reviewer, "n", "rejected")
     save(reviewer, "^(submit|update)$")
     stage.until(lambda status: status["labels"]["rework"] == 1)
     stage.settle(verified=4)
@@ -114,6 +126,24 @@ def test_only_what_a_second_person_approves_is_trained_on(browser, page, backend
     assert stage.run("disconnect").returncode == 0
     views = stage.call("GET", "/api/dm/views/", params={"project": stage.id})
     assert [view["data"]["title"] for view in views] == ["Default"]
+
+
+def test_review_can_be_turned_off_before_and_after_a_verdict(backend, new_stage, toys):
+    dataset, config = toys["boxes"], write_config("box", ["wide", "tall"])
+    stage = new_stage(backend, dataset.pool[:5], dataset, config=config)
+    rejected, *_ = stage.label(*stage.split[:3])
+    before = stage.connect("--review").facts["label_config"]
+    assert stage.run("connect", "--no-review").returncode == 0  # at the address that it has
+    assert "approved" in before and "approved" not in stage.facts["label_config"]
+
+    stage.connect("--review").until(lambda status: status["labels"]["review"] == 3)
+    body = {"result": [*rejected["result"], tick("rejected")]}
+    second_user(stage.studio).call("PATCH", f"/api/annotations/{rejected['id']}", json=body)
+    assert "rejections still count" in stage.run("connect", "--no-review").stdout
+    labels = stage.settle(verified=2)["labels"]
+    assert (labels["review"], labels["rework"]) == (0, 1)
+    assert stage.call("GET", f"/api/annotations/{rejected['id']}")["result"] == body["result"]
+    assert stage.connect("--review").settle(verified=0)["labels"]["review"] == 2
 
 
 def test_overlapping_annotations_count_once_they_agree(backend, new_stage, toys):

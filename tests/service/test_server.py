@@ -19,14 +19,14 @@ from nextlabel.project import Project
 from nextlabel.proposals import answer_predict
 from nextlabel.server.serve import _require_password
 from nextlabel.settings import Settings
-from stage import CONFIG, PASSWORD, eventually, nextlabel
+from stage import CONFIG, HANGS, PASSWORD, eventually, nextlabel
 
 ROUTES = ["/setup", "/predict", "/webhook", "/train", "/versions"]
 
 
 @pytest.fixture
 def http(backend):
-    with httpx.Client(base_url=backend.url, auth=("nextlabel", PASSWORD)) as client:
+    with httpx.Client(base_url=backend.url, auth=("nextlabel", PASSWORD), timeout=HANGS) as client:
         yield client
 
 
@@ -77,7 +77,9 @@ def test_web_pages_and_huge_requests_are_refused(http):
 
 def test_setup_from_another_label_studio_is_refused(http, backend, new_stage):
     stage = new_stage(backend, [])
-    reply = http.post("/setup", json={"project": f"{stage.id}.5", "schema": CONFIG})
+    body = {"project": f"{stage.id}.5", "schema": CONFIG}
+    # While Label Studio is slow to answer, /setup leaves the check to a job.
+    reply = eventually(lambda: (said := http.post("/setup", json=body)).is_error and said)
     assert "Set its LABEL_STUDIO_URL to this Label Studio" in reply.reason_phrase
 
 
@@ -131,7 +133,8 @@ def test_a_wrong_token_is_named_in_label_studio_and_a_killed_server_leaves_nothi
     with local_backend(studio, tmp_path, {"LABEL_STUDIO_API_KEY": "wrong"}) as backend:
         stage = new_stage(backend, [])
         with pytest.raises(LabelStudioError, match="refused the token"):
-            stage.call("POST", "/api/ml", json={"project": stage.id, "url": backend.url})
+            body = {"project": stage.id, "url": backend.url}
+            eventually(lambda: not stage.call("POST", "/api/ml", json=body))  # if it is slow
         started = family(backend.process.pid)
         assert len(started) == 5
         os.kill(next(pid for pid, line in started.items() if " serve " in line), signal.SIGKILL)

@@ -1,4 +1,5 @@
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -7,10 +8,12 @@ from fastapi.testclient import TestClient
 from hypothesis import given
 from hypothesis import strategies as st
 
+from inbox import Inbox
 from nextlabel.backup import back_up
 from nextlabel.dashboard.app import create_dashboard
 from nextlabel.errors import NextlabelError
 from nextlabel.history import release, roll_back
+from nextlabel.jobs.notify import tell_owner
 from nextlabel.jobs.publish import _stale_head
 from nextlabel.project import Project, known_project, known_projects
 from nextlabel.schedule import changed_labels, training_run, training_waits_for
@@ -212,7 +215,12 @@ def test_an_image_that_is_being_read_holds_back_the_drift_check(project):
 def test_a_damaged_file_is_named_and_stops_no_other_project(project, tmp_path_factory, file, kept):
     add(project)
     other, out = Project(project.settings, "4.1000"), tmp_path_factory.mktemp("backup")
+    project.versions.summary("v1")
     os.truncate(project.directory / file, kept)
+    with Inbox() as inbox:
+        owned = Settings(data_dir=project.settings.data_dir, notify=inbox.address)
+        tell_owner(owned, project.key, time.time())
+    assert f"{file} is damaged" in inbox.messages[0]["message"]
     assert other.key in [own.key for own in known_projects(project.settings)]
     assert f'nextlabel_problems{{project="{project.id}"}} 1' in measure(project.settings).decode()
     index = TestClient(create_dashboard(project.settings, None)).get("/").text

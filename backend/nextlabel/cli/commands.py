@@ -28,11 +28,17 @@ app.add_typer(synth.app, name="synth")
 
 ProjectId = Annotated[int, typer.Option("--project", min=1, help="The number in its address.")]
 BackendUrl = Annotated[
-    str, typer.Option(parser=base_url, metavar="URL", help="Where Label Studio reaches `serve`.")
+    str | None,
+    typer.Option(
+        parser=base_url,
+        metavar="URL",
+        help=f"Where Label Studio reaches `serve`. By default as before, or {BACKEND_URL}.",
+    ),
 ]
 Labels = Annotated[str, typer.Option(help="Label names, separated by commas.")]
 Review = Annotated[
-    bool, typer.Option("--review", help="Train only on what a second person approves.")
+    bool | None,
+    typer.Option(help="Train only on what a second person approves.", show_default="as it is"),
 ]
 Unusable = Annotated[
     bool, typer.Option(help="Add a flag for blurred or empty frames to the config.")
@@ -102,21 +108,27 @@ def worker(
 @app.command()
 def connect(
     project: ProjectId,
-    backend_url: BackendUrl = BACKEND_URL,
-    review: Review = False,
+    backend_url: BackendUrl = None,
+    review: Review = None,
     unusable: Unusable = True,
 ) -> None:
     """Wire a Label Studio project to the running backend."""
     from nextlabel.wiring import connect
 
     connected = connect(load_settings(), project, backend_url, review=review, unusable=unusable)
+    home = (connected.wiring or {}).get("url", BACKEND_URL)
     typer.echo(
         f"Project {project} is connected. Annotators press Label All Tasks at "
         f"{connected.link()}\n"
-        f"To follow it: nextlabel status --project {project}, or {backend_url}/dashboard"
+        f"To follow it: nextlabel status --project {project}, or {home}/dashboard"
     )
-    if "review" in connected.config().marks:
-        typer.echo("Labels, earlier ones too, wait in the tab To review for a second person.")
+    if connected.db.note("review_waived"):
+        typer.echo("Labels need no approval. The review control stays, and rejections still count.")
+    elif "review" in connected.config().marks:
+        typer.echo(
+            "Labels, earlier ones too, wait in the tab To review for a second person. The scout "
+            "learns afresh from the approved ones; `nextlabel rollback` holds an earlier version."
+        )
 
 
 @app.command()
@@ -128,7 +140,7 @@ def disconnect(project: ProjectId) -> None:
     disconnect(known := known_project(load_settings(), project))
     typer.echo(f"Project {project} is disconnected, and its settings are as they were.")
     if kept := known.db.note("marks"):
-        typer.echo(f"The controls {' and '.join(kept)} stay, since annotations use them.")
+        typer.echo(f"Kept in the config, since annotations use it: {', '.join(kept)}.")
 
 
 @app.command()
@@ -174,8 +186,8 @@ def create(
     title: Annotated[str | None, typer.Option(help="After the folder by default.")] = None,
     labels: Labels = "defect",
     shape: Shape = "brush",
-    backend_url: BackendUrl = BACKEND_URL,
-    review: Review = False,
+    backend_url: BackendUrl = None,
+    review: Review = None,
     unusable: Unusable = True,
 ) -> None:
     """Make a connected project, empty or on a folder. Run again on that, it adds new images."""

@@ -103,12 +103,15 @@ def _camera(camera: dict[str, Any]) -> str:
 
 def _corrections(rates: Mapping[str, Any]) -> list[str]:
     line = "{rate:.0%} ({low:.0%} to {high:.0%}) on the last {labels} of the "
-    picks = {"random": "random picks, a fair sample", "picked": "other picks, which are harder"}
+    picks = {"random": "random picks, a fair sample", "picked": "others, no fair sample"}
     return [line.format(**rates[kind]) + what for kind, what in picks.items() if rates.get(kind)]
 
 
 def _version(version: dict[str, Any]) -> str:
-    parts = [f"{version['name']} {version['learner']}", f"trained on {version['labels']:,} labels"]
+    parts = [
+        f"{version['name']} {version['learner']}",
+        f"trained on {version['labels']:,} label(s)",
+    ]
     if version["score"] is not None:
         parts.append("{metric} {score:.2f} on {positives} with objects".format(**version))
     state = version["state"]

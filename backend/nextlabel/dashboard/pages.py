@@ -63,7 +63,7 @@ def labels(project: Project, status: Facts) -> Facts:
         "course": rates and charts.correction_course(rates["over_time"], rates["random"]),
         "suspects": suspects and suspects[:SUSPECTS],
         "classes": {label.task: label.classes for label in project.labels.verified()},
-        "reviewed": project.db.note("reviewed") or "review" in (project.db.note("marks") or ()),
+        "reviewed": project.db.note("reviewed"),
         "legend": _legend(project),
     }
 

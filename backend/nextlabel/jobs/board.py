@@ -4,11 +4,13 @@ import json
 import os
 import socket
 import uuid
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cache
 
 from redis import Redis
 from redis.backoff import NoBackoff
+from redis.exceptions import LockNotOwnedError
 from redis.retry import Retry
 from rq import Queue
 from rq.serializers import JSONSerializer
@@ -51,7 +53,8 @@ class Board:
         """
         queue = Queue(QUEUE_OF[job], self.redis, serializer=JSONSerializer)
         name = f"{job}-{project.replace('.', '_')}-"
-        with self.redis.lock(f"nextlabel:asking:{name}", timeout=3, sleep=0.01):
+        lock = self.redis.lock(f"nextlabel:asking:{name}", timeout=3, sleep=0.01)
+        with suppress(LockNotOwnedError), lock:  # it ran out, so the job may be asked for twice
             if not any(id.startswith(name) for id in queue.get_job_ids()):
                 queue.enqueue(
                     "nextlabel.jobs.run.run",

@@ -9,6 +9,7 @@ from nextlabel.project import Project, known_projects
 from nextlabel.settings import Settings
 
 EXPECTED, EXPECTED_SECONDS = ".expected", 600
+SYNCED = ("wire", "arrive", "list", "rank")
 
 
 def on_event(board: Board, project: Project, action: str) -> None:
@@ -37,7 +38,7 @@ def on_clock(board: Board, settings: Settings) -> None:
             _look_for_backend(board, mark)
     if board.first("clock", settings.sync_seconds):
         for project in known_projects(settings):
-            for job in ("wire", "arrive", "list", "rank") if project.wiring else ():
+            for job in SYNCED if project.wiring else ():
                 board.ask(job, project.key)
 
 
@@ -45,8 +46,8 @@ def _look_for_backend(board: Board, mark: Path) -> None:
     """Ever more rarely, since the admin's form may have been refused after all."""
     called, key = mark.stat().st_mtime, mark.parent.name
     waited = max(int(time.time() - called), 0)
-    if waited > EXPECTED_SECONDS:
+    over = waited > EXPECTED_SECONDS
+    if over or board.first(f"expected:{key}:{called}", 1 + waited // 4):
+        board.ask("wire", key)
+    if over:
         mark.unlink()
-    elif not board.first(f"expected:{key}:{called}", 1 + waited // 4):
-        return
-    board.ask("wire", key)

@@ -40,9 +40,9 @@ def sync_labels(job: Job, control: Control, projection: Projection) -> set[int]:
     stamps = _stamps(project, known)
     project.labels.remove(known.keys() - stamps.keys())
     outdated = project.labels.outdated(reading := _reading(project, control))
-    if _checks(project).reviewed != bool(project.db.note("reviewed")):
+    if (reviewed := _checks(project).reviewed) and not project.db.note("reviewed"):
         project.labels.suspend(reading)
-        project.db.set_note("reviewed", _checks(project).reviewed)
+    project.db.set_note("reviewed", reviewed)
     todo = [task for task, stamp in stamps.items() if known.get(task) != stamp or task in outdated]
     todo.sort(key=stamps.__getitem__, reverse=True)
     project.db.set_note("backlog", len(todo) if len(todo) > CHUNK else 0)
@@ -92,8 +92,9 @@ def _stamps(project: Project, known: dict[int, str]) -> dict[int, str]:
 
 
 def _checks(project: Project) -> Checks:
-    enterprise = bool(project.db.note("enterprise_reviews"))
-    return Checks(project.config().marks.get(REVIEW.name), enterprise, project.tuning.agreement)
+    enterprise, waived = (bool(project.db.note(n)) for n in ("enterprise_reviews", "review_waived"))
+    control = project.config().marks.get(REVIEW.name)
+    return Checks(control, enterprise, project.tuning.agreement, waived)
 
 
 def _reading(project: Project, control: Control) -> str:

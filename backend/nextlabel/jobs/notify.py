@@ -15,6 +15,7 @@ from nextlabel.jobs.alerts import ALERTS, raised_alerts
 from nextlabel.project import Project, id_of, known_keys
 from nextlabel.settings import Settings, Tuning
 from nextlabel.store.notices import UNDELIVERED, Notices
+from nextlabel.store.versions import RECENT
 
 log = logging.getLogger(__name__)
 # Its messages quote addresses, which hold passwords and tokens.
@@ -53,12 +54,14 @@ def tell_owner(settings: Settings, key: str, now: float) -> None:
             if text and now < since + GRACE_SECONDS.get(name, 0):
                 continue
             for digest, address in addresses.items():
-                if bool(notices.time(told := f"{name}-{digest}")) == bool(text):
+                if bool(notices.time(told := f"{name}.{digest}")) == bool(text):
                     continue
                 if _send(address, f"{title}: {ALERTS[name]}", tuning.owner, text, link):
                     notices.set(told, now if text else None)
                 else:
                     failed = True
+            if not text:
+                notices.forget_told(name, but=addresses)
         notices.set(UNDELIVERED, now if failed else None)
 
 
@@ -66,9 +69,11 @@ def _look(settings: Settings, key: str) -> tuple[str, str, dict[str, str | None]
     """A project's title, its link, and the text of each alert, or None if that does not hold."""
     try:
         project = Project(settings, key)
-        project.versions.pointer()
+        for name in project.versions.recent(RECENT):
+            project.versions.summary(name)  # raises where `status` would
         raised = raised_alerts(project) if project.wiring else {}
-        return " ".join(project.title.split()), project.link(), dict.fromkeys(ALERTS) | raised
+        title = " ".join(project.title.split()) + " (disconnected)" * (not project.wiring)
+        return title, project.link(), dict.fromkeys(ALERTS) | raised
     except DamagedProject as error:  # nothing is known of the others, so they stay as they are
         return f"Project {id_of(key)}", "", {"damaged": str(error)}
 

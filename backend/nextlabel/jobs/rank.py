@@ -1,5 +1,6 @@
 """The rank job: one round of the loop."""
 
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ from nextlabel_model.learners.finetuned import Finetuned
 from nextlabel_model.loop import Loop
 from nextlabel_model.tasks import Task
 from nextlabel_model.trial import Trial
+
+log = logging.getLogger(__name__)
 
 SCOUT_LABELS, SCOUT_GROWTH = 3, 0.1
 COVERED = 100  # the pins that other picks are kept away from
@@ -186,6 +189,11 @@ def _offer_scout(job: Job, memory: _Memory, labels: list[Label], examples: list[
     if scout is None:
         if name and not job.project.db.note("backlog") and not takes_phrases(job.project):
             versions.retire(name)  # every object that it learned from has been withdrawn
+            log.info(
+                "Project %d: %s is retired, since no verified label bears it out.",
+                job.project.id,
+                name,
+            )
         return
     offered = memory.offered
     known = offered[1] if offered and offered[0] == name else _last_learned(versions, serving)

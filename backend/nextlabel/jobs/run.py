@@ -40,16 +40,17 @@ def activity(queue: str) -> Activity:
 
 
 def wire(job: Job) -> None:
-    project, before = job.project, job.project.wiring
+    project, before, mark = job.project, job.project.wiring, job.project.directory / EXPECTED
     if follow_backends(project):
         if project.wiring != before:
             log.info("Project %d is connected.", project.id)
         # `connect` may have done the wiring before this job began.
-        mark = project.directory / EXPECTED
         if project.wiring != before or mark.exists() or not project.db.note("listed"):
             job.ask("list")
             job.ask("rank")
         mark.unlink(missing_ok=True)
+    elif before:  # the backend was removed, perhaps for one that is not saved yet
+        mark.touch()
 
 
 JOBS: dict[str, Callable[[Job], None]] = {

@@ -31,10 +31,12 @@ class Checks:
     enterprise: bool
     """Whether it uses Enterprise's reviews."""
     agreement: float
+    waived: bool = False
+    """Review was turned off, and the control had to stay. Its rejections still count."""
 
     @property
     def reviewed(self) -> bool:
-        return bool(self.control) or self.enterprise
+        return bool(self.control and not self.waived) or self.enterprise
 
     def candidates(self, answer: Answer) -> list[Json]:
         """With nothing to check, only the first annotation matters."""
@@ -60,7 +62,8 @@ class Checks:
         """The label's state, and the annotation that it stands for. The mappings are by its id."""
         every = self.candidates(answer)
         if not self.reviewed and answer.overlap <= 1:
-            return "verified", every[0]
+            rejected = self.control and seen[every[0]["id"]].verdict == REJECTED
+            return "rework" if rejected else "verified", every[0]
         verdicts = {a["id"]: enterprise_verdict(a) or seen[a["id"]].verdict for a in every}
         standing = [a for a in every if verdicts[a["id"]] != REJECTED]
         if not standing:

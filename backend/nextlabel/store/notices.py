@@ -1,6 +1,7 @@
 """Since when each of a project's alerts has held, and who has been told."""
 
 import os
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -42,3 +43,8 @@ class Notices:
         elif time != self.time(name):
             path.touch()
             os.utime(path, (time, time))
+
+    def forget_told(self, alert: str, but: Container[str]) -> None:
+        for path in self.directory.glob(f"{alert}.*"):
+            if path.suffix[1:] not in but:
+                path.unlink()

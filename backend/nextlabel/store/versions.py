@@ -22,7 +22,7 @@ from nextlabel_model.files import write_whole
 from nextlabel_model.promotion import Verdict
 
 FORMAT = 1
-KEPT_REJECTED = 2
+KEPT_REJECTED, RECENT = 2, 10
 Manifest = dict[str, Any]
 
 
@@ -57,6 +57,12 @@ class Versions:
         names = (path.name for path in self.directory.glob("v*") if path.name[1:].isdecimal())
         return sorted(names, key=lambda name: int(name[1:]))
 
+    def recent(self, count: int | None) -> list[str]:
+        """The last of `names`, and the one that serves."""
+        serving, names = self.serving(), self.names()
+        shown = {*(names[-count:] if count else names), serving}
+        return [name for name in names if name in shown]
+
     def serving(self) -> str | None:
         return self.pointer().serving
 
@@ -74,7 +80,9 @@ class Versions:
 
     def summary(self, name: str) -> Manifest:
         """Its manifest, with counts in place of the lists of labels."""
-        return _cached_summary(self.directory / name)
+        with _naming_damage(path := self.directory / name / "manifest.json"):
+            written = path.stat().st_mtime_ns  # so that every process sees damage alike
+        return _cached_summary(path.parent, written)
 
     def has_weights(self, name: str) -> bool:
         return (self.directory / name / "weights.safetensors").exists()
@@ -241,6 +249,6 @@ _cached_manifest = lru_cache(16)(read_manifest)  # a version never changes
 
 
 @lru_cache(8192)
-def _cached_summary(folder: Path) -> Manifest:
+def _cached_summary(folder: Path, written: int) -> Manifest:
     manifest = read_manifest(folder)
     return manifest | {part: len(manifest[part]) for part in ("trained_on", "held_out")}
