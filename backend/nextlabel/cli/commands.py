@@ -32,7 +32,7 @@ BackendUrl = Annotated[
     typer.Option(
         parser=base_url,
         metavar="URL",
-        help=f"Where Label Studio reaches `serve`. By default as before, or {BACKEND_URL}.",
+        help="Where Label Studio reaches `serve`. By default as before, or port 9090 here.",
     ),
 ]
 Labels = Annotated[str, typer.Option(help="Label names, separated by commas.")]
