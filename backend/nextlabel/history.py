@@ -15,7 +15,8 @@ from nextlabel.store.versions import Pointer, labels_of
 def describe_versions(project: Project, newest: int | None = None) -> list[dict[str, Any]]:
     """Oldest first. The one that serves is always among them."""
     pointer = project.versions.pointer()
-    return [_describe(project, name, pointer) for name in project.versions.recent(newest)]
+    names = project.versions.recent(newest, pointer.serving)
+    return [_describe(project, name, pointer) for name in names]
 
 
 def _describe(project: Project, name: str, pointer: Pointer) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Adding the review control and the unusable flag to a project, and taking them out again."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from nextlabel.errors import LabelStudioError
 from nextlabel.labelstudio.config import with_mark
@@ -9,21 +9,20 @@ from nextlabel.labelstudio.tabs import REWORK, TO_REVIEW, fill_tabs, remove_tabs
 from nextlabel.project import Project
 
 
-def add_marks(project: Project, marks: Sequence[Mark]) -> None:
-    for mark in marks:
-        config = project.refresh()["label_config"]
-        if (marked := with_mark(config, mark.name)) != config:
-            added = {*(project.db.note("marks") or ()), mark.name}
-            project.db.set_note("marks", sorted(added))
-            _save(project, marked)
-            project.refresh()
-            if mark == REVIEW:
-                fill_tabs(project.studio, project.id, {TO_REVIEW: [], REWORK: []})
+def add_mark(project: Project, mark: Mark) -> None:
+    config = project.refresh()["label_config"]
+    if (marked := with_mark(config, mark.name)) != config:
+        added = {*(project.db.note("marks") or ()), mark.name}
+        project.db.set_note("marks", sorted(added))
+        _save(project, marked)
+        project.refresh()
+        if mark == REVIEW:
+            fill_tabs(project.studio, project.id, {TO_REVIEW: [], REWORK: []})
 
 
 def set_review(project: Project, *, on: bool) -> None:
     if on:
-        add_marks(project, [REVIEW])
+        add_mark(project, REVIEW)
     else:
         remove_marks(project, [REVIEW.name])
         project.refresh()

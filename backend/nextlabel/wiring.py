@@ -11,7 +11,7 @@ from nextlabel.labelstudio.client import LabelStudio, configured_studio
 from nextlabel.labelstudio.config import parse_config
 from nextlabel.labelstudio.marks import UNUSABLE
 from nextlabel.labelstudio.projects import Json, project_key, read_project
-from nextlabel.marking import add_marks, remove_marks, set_review
+from nextlabel.marking import add_mark, remove_marks, set_review
 from nextlabel.project import VERSION_PREFIX, Project
 from nextlabel.settings import BACKEND_URL, Settings
 
@@ -50,7 +50,8 @@ def connect(
         _refuse_if_taken(project, backends, backend_url)
         ours = next((one for one in backends if _is_ours(project, one, backend_url)), None)
         backend = _add_backend(project, backend_url, ours)
-        add_marks(project, [UNUSABLE] * unusable)
+        if unusable:
+            add_mark(project, UNUSABLE)
         if review is not None:
             set_review(project, on=review)
         if _reports(backend, VERSION_PREFIX) and not _reports(backend, project.version_prefix):

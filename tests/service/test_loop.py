@@ -1,4 +1,4 @@
-"""The loop, through a real Label Studio, with only webhooks to drive it."""
+"""The loop, through a real Label Studio, driven by webhooks."""
 
 import json
 import math

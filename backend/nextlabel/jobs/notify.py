@@ -5,7 +5,9 @@ import logging
 import re
 import threading
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
 from apprise import Apprise, NotifyFormat, NotifyType
 from filelock import Timeout
@@ -49,27 +51,42 @@ def tell_owner(settings: Settings, key: str, now: float) -> None:
             return
         (title, link, alerts), failed = _look(settings, key), False
         for name, text in alerts.items():
-            since = notices.time(name) or now
-            notices.set(name, since if text else None)
-            if text and now < since + GRACE_SECONDS.get(name, 0):
-                continue
-            for digest, address in addresses.items():
-                if bool(notices.time(told := f"{name}.{digest}")) == bool(text):
-                    continue
-                if _send(address, f"{title}: {ALERTS[name]}", tuning.owner, text, link):
-                    notices.set(told, now if text else None)
-                else:
-                    failed = True
-            if not text:
-                notices.forget_told(name, but=addresses)
+            send = partial(_send, f"{title}: {ALERTS[name]}", tuning.owner, text, link)
+            failed |= not _tell(notices, name, addresses, send, now, holds=bool(text))
         notices.set(UNDELIVERED, now if failed else None)
+
+
+def _tell(
+    notices: Notices,
+    name: str,
+    addresses: Mapping[str, str],
+    send: Callable[[str], bool],
+    now: float,
+    *,
+    holds: bool,
+) -> bool:
+    """Bring each address up to date on one alert. Returns whether every message went."""
+    since, delivered = notices.time(name) or now, True
+    notices.set(name, since if holds else None)
+    if holds and now < since + GRACE_SECONDS.get(name, 0):
+        return True
+    for digest, address in addresses.items():
+        if bool(notices.time(told := f"{name}.{digest}")) == holds:
+            continue
+        if send(address):
+            notices.set(told, now if holds else None)
+        else:
+            delivered = False
+    if not holds:
+        notices.forget_told(name, but=addresses)
+    return delivered
 
 
 def _look(settings: Settings, key: str) -> tuple[str, str, dict[str, str | None]]:
     """A project's title, its link, and the text of each alert, or None if that does not hold."""
     try:
         project = Project(settings, key)
-        for name in project.versions.recent(RECENT):
+        for name in project.versions.recent(RECENT, project.versions.serving()):
             project.versions.summary(name)  # raises where `status` would
         raised = raised_alerts(project) if project.wiring else {}
         title = " ".join(project.title.split()) + " (disconnected)" * (not project.wiring)
@@ -99,7 +116,7 @@ def check_channels(settings: Settings) -> None:
                 )
 
 
-def _send(address: str, title: str, owner: str | None, text: str | None, link: str) -> bool:
+def _send(title: str, owner: str | None, text: str | None, link: str, address: str) -> bool:
     """With no text, that the alert has cleared."""
     greeting = f"{owner}: " if owner else ""
     return bool(

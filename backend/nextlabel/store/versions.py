@@ -57,9 +57,9 @@ class Versions:
         names = (path.name for path in self.directory.glob("v*") if path.name[1:].isdecimal())
         return sorted(names, key=lambda name: int(name[1:]))
 
-    def recent(self, count: int | None) -> list[str]:
+    def recent(self, count: int | None, serving: str | None) -> list[str]:
         """The last of `names`, and the one that serves."""
-        serving, names = self.serving(), self.names()
+        names = self.names()
         shown = {*(names[-count:] if count else names), serving}
         return [name for name in names if name in shown]
 
